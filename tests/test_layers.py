@@ -13,6 +13,7 @@ import fthw
 ORDER = [
     "core",
     "io",
+    "exchange",
     "quantization",
     "training",
     "hdl",

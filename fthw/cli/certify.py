@@ -8,7 +8,7 @@ import numpy as np
 from tabulate import tabulate
 
 from ..analysis.certificates import NOT_COVERED, Certificate, certify
-from ..io.models import load
+from ..exchange.models import load
 from ..training.objective import require_number
 from .data_options import add_sample_options, read_samples
 from .output import Outcome

@@ -20,7 +20,7 @@ def run(args: Namespace) -> Outcome:
     require_not_input(args.output, args.model)
     model = open_model(args)
     if suffix == ".onnx":
-        from ..io.onnx_export import to_onnx
+        from ..exchange.onnx_export import to_onnx
 
         to_onnx(model, args.output)
     else:

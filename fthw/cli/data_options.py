@@ -9,8 +9,8 @@ from ..core.model import Model
 from ..core.network import Network
 from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
+from ..exchange.models import load
 from ..io.data import load_data
-from ..io.models import load
 
 DATA_HELP = "a CSV, TSV, .npz, .npy or IDX file, or digits or sinc"
 

@@ -8,8 +8,8 @@ from ..core.design import ARCHITECTURES, Design
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.quantized import QuantizedNetwork
+from ..exchange.models import load
 from ..hdl.frames import BAUD, LATE
-from ..io.models import load
 from ..targets.registry import TARGETS
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 import fthw
-from tests.io.graphs import Builder, run_onnx
+from tests.exchange.graphs import Builder, run_onnx
 
 X = np.random.default_rng(0).normal(size=(50, 4)).astype(np.float32)
 

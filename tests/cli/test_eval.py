@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fthw
-from tests.io.graphs import Builder
+from tests.exchange.graphs import Builder
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(120, 4))

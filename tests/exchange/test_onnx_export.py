@@ -5,7 +5,7 @@ import pytest
 import fthw
 from fthw.core.network import Activation, Dense, Network, Radial
 from fthw.core.schema import Scaling, Schema
-from tests.io.graphs import assert_close, run_onnx
+from tests.exchange.graphs import assert_close, run_onnx
 from tests.networks import random_inputs, random_network
 
 RANDOM = np.random.default_rng(0)

@@ -22,7 +22,7 @@ UNSUPPORTED = "it is not a dense layer, a ReLU (plain, leaky or clipped), a sigm
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class WeightSteps:
     """Weights that are whole multiples of `step`, with codes that fit `word`."""
 
     word: Word
@@ -35,7 +35,7 @@ class Sums:
 
     weights: Reals
     bias: Reals
-    grid: Grid | None = None
+    grid: WeightSteps | None = None
 
     def layer(self, activation: Activation) -> Dense:
         formats = None
@@ -116,7 +116,9 @@ class Values:
         scale = gain / np.sqrt(variance)
         return self.affine(np.reshape(scale, shape), np.reshape(bias - mean * scale, shape))
 
-    def dense(self, weights: Reals, shape: Sequence[int], grid: Grid | None = None) -> "Values":
+    def dense(
+        self, weights: Reals, shape: Sequence[int], grid: WeightSteps | None = None
+    ) -> "Values":
         """`weights @ self`, flattened. The steps of `grid` have the shape of `weights`."""
         if weights.shape[1] != self.at.size or len(weights) != math.prod(shape):
             raise InputError("it applies its weights to parts of a sample, not to the whole")
@@ -134,7 +136,7 @@ class Values:
             if grid:
                 steps = grid.step * scale
                 even = (steps == steps[:, :1]).all() and len(set(at)) == len(at)
-                grid = Grid(grid.word, steps[:, 0]) if even else None
+                grid = WeightSteps(grid.word, steps[:, 0]) if even else None
             sums = Sums(np.ascontiguousarray(spread.T), bias, grid)
         return Values.of(values.stem, sums, shape)
 
@@ -156,7 +158,7 @@ class Values:
             weights[np.arange(len(at)), at] = scale
             return Sums(weights, shift)
         weights, bias, grid = self.sums.weights[at], self.sums.bias[at], self.sums.grid
-        grid = grid and Grid(grid.word, grid.step[at] * scale)
+        grid = grid and WeightSteps(grid.word, grid.step[at] * scale)
         return Sums(weights * scale[:, None], bias * scale + shift, grid)
 
     def activate(self, activation: Activation) -> "Values":

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 import fthw
-from fthw.io import values
-from tests.io.graphs import Builder, assert_close, run_onnx, run_qonnx
+from fthw.exchange import tracing
+from tests.exchange.graphs import Builder, assert_close, run_onnx, run_qonnx
 
 X = np.random.default_rng(1).normal(size=(24, 4)).astype(np.float32) * 2
 
@@ -183,7 +183,7 @@ def test_other_graphs_are_refused_by_node(path, build, message, shape):
 
 
 def test_a_wrong_import_is_caught(path, monkeypatch):
-    monkeypatch.setattr(values.Values, "normalized", lambda self, *_: self)
+    monkeypatch.setattr(tracing.Values, "normalized", lambda self, *_: self)
     g = Builder()
     with pytest.raises(fthw.InputError, match="outputs differ"):
         fthw.load(g.save(path, norm(g, g.dense("x", 4, 3), 3)))

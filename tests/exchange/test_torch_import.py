@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import fthw
-from tests.io.graphs import assert_close
+from tests.exchange.graphs import assert_close
 
 X = torch.randn(16, 6, generator=torch.Generator().manual_seed(0)) * 3
 

@@ -13,7 +13,7 @@ from ..core.formats import Word
 from ..core.network import Activation
 from .onnx_graph import QUANT_OPS, Graph, Node, attributes, blaming, constants_of, quant_of, reads
 from .rounding import Quant
-from .values import UNSUPPORTED, Grid, Values, arithmetic, bound, join
+from .tracing import UNSUPPORTED, Values, WeightSteps, arithmetic, bound, join
 
 # These only move elements about, which ONNX Runtime shows by moving their positions.
 MOVES = {
@@ -29,7 +29,7 @@ class Follower:
     def __init__(self, graph: Graph, inputs: dict[str, Values], batch: int) -> None:
         self.graph, self.batch = graph, batch
         self.tensors: dict[str, Any] = graph.constants | inputs
-        self.grids: dict[str, Grid] = {}
+        self.grids: dict[str, WeightSteps] = {}
         self.needs_whole_batch = False
 
     def follow(self, nodes: Sequence[Node]) -> None:
@@ -76,7 +76,7 @@ class Follower:
             grid = quant_of(node, [given[name] for name in node.input[1:]]).grid(outputs[0].shape)
         elif node.op_type in MOVES and (grid := self.grids.get(node.input[0])):
             steps = self.graph.evaluate(node, given | {node.input[0]: grid.step})[0]
-            grid = Grid(grid.word, steps)
+            grid = WeightSteps(grid.word, steps)
         if grid:
             self.grids[node.output[0]] = grid
         return outputs
@@ -121,7 +121,7 @@ class Follower:
         def rows(matrix: Any) -> Any:
             return matrix.reshape(by_neuron).T if transposed else matrix.reshape(by_neuron)
 
-        sums = x.dense(rows(weights), shape, grid and Grid(grid.word, rows(grid.step)))
+        sums = x.dense(rows(weights), shape, grid and WeightSteps(grid.word, rows(grid.step)))
         sums = sums.affine(options.get("alpha", 1.0))
         if bias is None:
             return sums

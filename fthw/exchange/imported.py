@@ -11,7 +11,7 @@ from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Activation, Dense, Network
 from ..core.schema import Scaling, Schema
-from .values import Values
+from .tracing import Values
 
 PROBES = 24
 

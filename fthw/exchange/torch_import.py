@@ -14,7 +14,7 @@ from ..core.network import Activation, Network
 from ..core.schema import Label
 from .imported import build_network, check_import
 from .models import explained
-from .values import UNSUPPORTED, Values, arithmetic, bound, join
+from .tracing import UNSUPPORTED, Values, arithmetic, bound, join
 
 _MOVES = {
     *("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "ravel", "squeeze"),

@@ -13,13 +13,13 @@ from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Network
-from .binary import MAX_COLUMNS
+from ..io.binary import MAX_COLUMNS
 from .imported import PROBES, build_network, check_import
 from .onnx_export import MEANING, PRODUCER
 from .onnx_graph import Graph, Node, NodeError, blaming
 from .onnx_ops import Follower
 from .onnx_tail import find_classes, find_scores
-from .values import Values, join
+from .tracing import Values, join
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..core.arrays import Reals
 from ..core.errors import InputError, require_choice
 from ..core.formats import Format, Rounding, Word
 from ..core.network import Activation
-from .values import Grid, Values
+from .tracing import Values, WeightSteps
 
 _MODES = {
     "ROUND": np.rint,
@@ -53,11 +53,11 @@ class Quant:
         codes = codes if self.bipolar else np.clip(codes, *self.ends)
         return ((codes - self.zero) * self.step).astype(x.dtype)
 
-    def grid(self, shape: tuple[int, ...]) -> Grid | None:
+    def grid(self, shape: tuple[int, ...]) -> WeightSteps | None:
         if np.any(self.zero):
             return None
         step = np.broadcast_to(np.asarray(self.step, np.float64), shape)
-        return Grid(Word(True, 2) if self.bipolar else self.word, step)
+        return WeightSteps(Word(True, 2) if self.bipolar else self.word, step)
 
     def follow(self, values: Values) -> Values:
         """Formats have powers of two for steps, so the rest of a step moves into the weights."""

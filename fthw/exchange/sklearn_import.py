@@ -16,7 +16,7 @@ from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Activation, Network
 from .imported import build_network, check_import
-from .values import Values, join
+from .tracing import Values, join
 
 _ACTIVATIONS = {"relu": "relu", "logistic": "sigmoid", "tanh": "tanh"}
 

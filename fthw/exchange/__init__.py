@@ -1,0 +1,1 @@
+"""Models in from ONNX, torch and scikit-learn, and out to ONNX."""
