@@ -1,4 +1,4 @@
-"""Building the integer network for a recipe, a layer at a time."""
+"""Building the integer network for given precisions, a layer at a time."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from . import activations, scales
 from .calibration import Calibration, Extent, bounds
 from .inputs import guarded, refitted
-from .recipe import Recipe
+from .precisions import Precisions
 from .weights import Grid, compensated
 
 _WIDEST_BIAS = Word(True, 48)
@@ -28,19 +28,21 @@ class _Coding(NamedTuple):
     effect: Reals
 
 
-def build(data: Calibration, recipe: Recipe) -> QuantizedNetwork:
-    return _Builder(data, recipe).network()
+def build(data: Calibration, precisions: Precisions) -> QuantizedNetwork:
+    return _Builder(data, precisions).network()
 
 
 class _Builder:
     """Each layer is fitted to the codes that the integer layers before it really give."""
 
-    def __init__(self, data: Calibration, recipe: Recipe) -> None:
-        self.data, self.recipe = data, recipe
+    def __init__(self, data: Calibration, precisions: Precisions) -> None:
+        self.data, self.precisions = data, precisions
         source = data.source
         extent = guarded(source, self._extent(0))
         # A format that was given is in the float network's units, so those must then stay.
-        if not (source.input_format or recipe.formats("input") or recipe.formats("L0.weight")):
+        if not (
+            source.input_format or precisions.formats("input") or precisions.formats("L0.weight")
+        ):
             source, extent = refitted(source, extent)
         self.layers, self.schema, self.input_extent = source.layers, source.schema, extent
         self.values = [source.schema.inputs.apply(data.rows[data.fitted]), *data.values[1:]]
@@ -52,7 +54,7 @@ class _Builder:
         for at, source in enumerate(progress("rounding", self.layers, unit="layer")):
             if layers:
                 codes = layers[-1].finish(layers[-1].accumulate(codes))
-            out = self._coding(at + 1) if f"L{at}.neuron" in self.recipe.precisions else None
+            out = self._coding(at + 1) if f"L{at}.neuron" in self.precisions.by_label else None
             if isinstance(source, Dense):
                 layers.append(self._dense(at, source, codes.astype(np.float64), given, out))
             elif out:
@@ -63,7 +65,9 @@ class _Builder:
 
     def _extent(self, stage: int) -> Extent:
         label = _label(stage)
-        return self.data.extent(stage, self.recipe.bits(label), bounded=label in self.recipe.free)
+        return self.data.extent(
+            stage, self.precisions.bits(label), bounded=label in self.precisions.free
+        )
 
     def _compared(self, at: int) -> bool:
         """Whether the outputs of layer `at` are, or may yet be, the scores of classes."""
@@ -71,7 +75,7 @@ class _Builder:
 
     def _one_scale(self, stage: int) -> bool:
         """Whether the inputs (stage 0) or the outputs of layer `stage - 1` must share a scale."""
-        if self.recipe.formats(f"L{stage}.weight") or self.recipe.formats(_label(stage)):
+        if self.precisions.formats(f"L{stage}.weight") or self.precisions.formats(_label(stage)):
             return True
         if not stage:
             return isinstance(self.layers[0], Radial)
@@ -83,13 +87,13 @@ class _Builder:
         )
 
     def _coding(self, stage: int) -> _Coding:
-        recipe, label, source = self.recipe, _label(stage), self.layers[stage - 1]
+        precisions, label, source = self.precisions, _label(stage), self.layers[stage - 1]
         extent = self._extent(stage) if stage else self.input_extent
         peak, last = extent.peak, stage == len(self.layers)
         gain = 1 / np.maximum(peak, 1e-100) if last else np.abs(self.layers[stage].weights).max(0)
         lowest = bounds(source)[0] if stage else extent.low.min()
-        word, rounding = Word(bool(lowest < 0), recipe.bits(label)), recipe.rounding
-        if formats := recipe.formats(label):
+        word, rounding = Word(bool(lowest < 0), precisions.bits(label)), precisions.rounding
+        if formats := precisions.formats(label):
             word, frac, rounding = formats[0].word, formats[0].frac, formats[0].rounding
         elif stage and activations.activation_name(source) == "sigmoid":
             frac = word.bits  # the word then spans a sigmoid's range, as certificates assume
@@ -97,7 +101,7 @@ class _Builder:
             shared = self._one_scale(stage)
             frac = scales.value_fracs(word, self.values[stage], extent, shared=shared)
             if not shared and not last:
-                frac = scales.balanced(frac, word, peak, gain, recipe.bits(f"L{stage}.weight"))
+                frac = scales.balanced(frac, word, peak, gain, precisions.bits(f"L{stage}.weight"))
             if shared or not stage:
                 frac = scales.filled(frac)
             if stage and activations.is_tabled(source):  # 1 itself is not worth a bit
@@ -107,16 +111,16 @@ class _Builder:
     def _dense(
         self, at: int, layer: Dense, inputs: Reals, given: _Coding, out: _Coding | None
     ) -> QuantizedLayer:
-        recipe, label = self.recipe, f"L{at}.weight"
-        formats, sums = recipe.formats(label), self.data.sums[at]
+        precisions, label = self.precisions, f"L{at}.weight"
+        formats, sums = precisions.formats(label), self.data.sums[at]
         weights = layer.weights * step(given.frac)  # per unit of input code
         bias = np.zeros(len(weights)) if layer.bias is None else layer.bias
         if formats:
-            grid = Grid(formats[0].word, recipe.digits, formats[0].rounding)
+            grid = Grid(formats[0].word, precisions.digits, formats[0].rounding)
             acc_frac = np.resize([each.frac for each in formats], len(weights)) + given.frac[0]
         else:
-            mode = Rounding.HALF_EVEN if recipe.compensate else recipe.rounding
-            grid = Grid(Word(True, recipe.bits(label)), recipe.digits, mode)
+            mode = Rounding.HALF_EVEN if precisions.compensate else precisions.rounding
+            grid = Grid(Word(True, precisions.bits(label)), precisions.digits, mode)
             stuck, bias = _stuck(layer, weights, bias, given.word)
             weights, sums = weights * ~stuck[:, None], np.where(stuck, bias, sums)
             shown = out.word.bits if out else None
@@ -129,7 +133,7 @@ class _Builder:
                 given.word,
                 shown,
                 shared=shared,
-                compensate=recipe.compensate,
+                compensate=precisions.compensate,
             )
         if out and not self._one_scale(at + 1):
             gathered, out_frac = scales.gather_shifts(acc_frac, out.frac, out.effect)
@@ -142,7 +146,7 @@ class _Builder:
 
         unit = step(-acc_frac)
         weights, bias = weights * unit[:, None], bias * unit
-        if formats or not recipe.compensate:
+        if formats or not precisions.compensate:
             weights = grid.round(weights)
         elif layer.bias is None:
             weights = compensated(weights, grid, inputs, sums * unit)
@@ -151,7 +155,7 @@ class _Builder:
             weights = compensated(weights, grid, inputs - mean, (sums - mean_sum) * unit)
             bias = mean_sum * unit - weights @ mean
         bias_word = _WIDEST_BIAS
-        if recipe.unit_range and not out:
+        if precisions.unit_range and not out:
             bias_word = Word(True, int(np.clip(acc_frac[0] + 1, 1, bias_word.bits)))
         biases = None if layer.bias is None else bias_word.quantize(bias, 0, grid.rounding)
         codes = weights.astype(np.int64)

@@ -45,7 +45,7 @@ def float_model(model: Any, y: Any = None) -> Network:
 
 
 class Calibration:
-    """One pass of the float network over the data, shared by every recipe that is tried.
+    """One pass of the float network over the data, shared by all the widths that are tried.
 
     Rounding is fitted to the rows `fitted`, whose `values` and `sums` are kept. `unseen` are the
     others, on which the loss is as it will be on new data. Stage 0 is the inputs, and stage k + 1

@@ -10,7 +10,7 @@ from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
 from .inputs import aligned_source
-from .recipe import is_ftl
+from .precisions import is_ftl
 
 # The loss allowed by default, in percent: of the samples, and of each output's standard deviation.
 ACCURACY_BOUND, ERROR_BOUND = 0.5, 2.0

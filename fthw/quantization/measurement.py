@@ -14,8 +14,8 @@ from ..core.quantized import QuantizedNetwork
 from .calibration import Calibration
 from .inputs import aligned_source
 from .losses import ERROR_BOUND, Loss, output_spread, staged_outputs
+from .precisions import LEAST_BITS, Precisions
 from .propagation import Propagation
-from .recipe import LEAST_BITS, Recipe
 from .search import Search
 
 SUMS_FORMAT = Format(True, 8, 5)  # the grid of the paper's appendix
@@ -143,7 +143,7 @@ def loss_by_bits(network: QuantizedNetwork, x: Any) -> dict[int, Loss]:
     """The loss on `x` of the float model, quantized afresh on `x` at widths from 2 to 16 bits."""
     search = Search(Calibration(network.source, x), None)
     return {
-        bits: search.attempt(Recipe.of(network.source, bits=bits)).loss
+        bits: search.attempt(Precisions.of(network.source, bits=bits)).loss
         for bits in progress("trying widths", _SWEPT_BITS)
     }
 

@@ -11,7 +11,7 @@ from ..core.quantized import QuantizedNetwork
 from .builder import build
 from .calibration import Calibration, float_model
 from .losses import ftl_margin
-from .recipe import DEFAULT_BITS, LEAST_BITS, MOST_BITS, Formats, Recipe
+from .precisions import DEFAULT_BITS, LEAST_BITS, MOST_BITS, Formats, Precisions
 from .search import Search, Trial
 
 
@@ -46,7 +46,7 @@ def quantize(
             "the search for the narrowest widths chooses the bits; drop one of the two"
         )
     source = float_model(network, y)
-    recipe = Recipe.of(
+    precisions = Precisions.of(
         source,
         bits=bits,
         weight_bits=weight_bits,
@@ -56,7 +56,7 @@ def quantize(
         compensate=compensate,
     )
     search = Search(Calibration(source, x, y), max_loss)
-    trial = search.attempt(recipe)
+    trial = search.attempt(precisions)
     if narrowest or (bits, weight_bits, digits) == (None, None, None):
         trial = _adjust(search, trial, narrowest)
     if not trial.within and (search.schema.classifies or trial.loss.percent > search.bound):
@@ -70,15 +70,15 @@ def quantize(
 def quantize_quietly(network: Network, x: Any, bits: int = DEFAULT_BITS) -> QuantizedNetwork:
     """`quantize` at one width, for callers that judge the result themselves."""
     source = float_model(network)
-    recipe = Recipe.of(source, bits=bits)
-    return build(Calibration(source, x), recipe)
+    precisions = Precisions.of(source, bits=bits)
+    return build(Calibration(source, x), precisions)
 
 
 def _adjust(search: Search, first: Trial, narrowest: bool) -> Trial:
     """The trial with the widths that the bound calls for, or `first` if given formats forbid it."""
-    recipe, trial = first.recipe, search.widen(first)
+    precisions, trial = first.precisions, search.widen(first)
     if not trial.within:
-        if len(recipe.free) < len(recipe.precisions) and not narrowest:
+        if len(precisions.free) < len(precisions.by_label) and not narrowest:
             return first
         raise CheckError(
             f"even with up to {MOST_BITS} bits, quantizing {_shortfall(search, trial)}; "
@@ -86,9 +86,9 @@ def _adjust(search: Search, first: Trial, narrowest: bool) -> Trial:
         )
     trial = search.trim(trial, LEAST_BITS if narrowest else DEFAULT_BITS)
     wider = [
-        f"{label} to {trial.recipe.bits(label)} bits"
-        for label in recipe.free
-        if trial.recipe.bits(label) > DEFAULT_BITS
+        f"{label} to {trial.precisions.bits(label)} bits"
+        for label in precisions.free
+        if trial.precisions.bits(label) > DEFAULT_BITS
     ]
     if wider and not narrowest:
         log.warning(

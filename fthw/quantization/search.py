@@ -11,7 +11,7 @@ from ..core.quantized import QuantizedNetwork
 from .builder import build
 from .calibration import Calibration
 from .losses import ACCURACY_BOUND, ERROR_BOUND, Loss, blame, output_spread
-from .recipe import MOST_BITS, Recipe
+from .precisions import MOST_BITS, Precisions
 
 _BLAME_ROWS = 2048
 # Training rows lie far from the class boundaries, so their decisions survive errors that new rows'
@@ -23,7 +23,7 @@ _ERROR_PER_POINT = 10
 class Trial:
     """A network, and its loss as a multiple of the bound."""
 
-    recipe: Recipe
+    precisions: Precisions
     network: QuantizedNetwork
     loss: Loss
     excess: float
@@ -46,9 +46,9 @@ class Search:
             labelled and np.mean(self.schema.decide(self.exact) != data.truth) > 0.01
         )
 
-    def attempt(self, recipe: Recipe, *, chosen: bool = False) -> Trial:
-        """A recipe `chosen` among many must pass by more than the luck of these rows."""
-        network = build(self.data, recipe)
+    def attempt(self, precisions: Precisions, *, chosen: bool = False) -> Trial:
+        """Widths `chosen` among many must pass by more than the luck of these rows."""
+        network = build(self.data, precisions)
         outputs = network.forward(self.data.rows)
         loss = Loss.between(self.schema, self.exact, outputs, self.data.truth)
         excess = loss.percent / self.bound
@@ -60,7 +60,7 @@ class Search:
             luck = 100 * 2 * math.sqrt(loss.changed / len(outputs))
             least = 0 if self.has_hard_rows else 100 * loss.error / _ERROR_PER_POINT
             excess = max(excess, max(loss.percent + luck, least) / self.bound)
-        return Trial(recipe, network, loss, excess)
+        return Trial(precisions, network, loss, excess)
 
     def _likely_error(self, outputs: Reals) -> float:
         """The error on the rows that rounding was not fitted to, plus three standard errors."""
@@ -73,18 +73,18 @@ class Search:
     def blame(self, trial: Trial) -> dict[str, float]:
         rows = np.concatenate([self.data.unseen, self.data.fitted])[:_BLAME_ROWS]
         shares = blame(trial.network, self.data.rows[rows])
-        return {label: shares[label] for label in trial.recipe.precisions}
+        return {label: shares[label] for label in trial.precisions.by_label}
 
     def widen(self, trial: Trial) -> Trial:
         """Add bits where they do most good, until the loss is within bounds or none can be."""
         with progress("widening", unit="trial") as bar:
             while not trial.within:
-                widths = {label: trial.recipe.bits(label) for label in trial.recipe.free}
+                widths = {label: trial.precisions.bits(label) for label in trial.precisions.free}
                 shares = self.blame(trial)
                 goal = sum(shares.values()) / min(trial.excess, 8) ** 2
                 if not _allot(widths, shares, goal):
                     break
-                trial = self.attempt(trial.recipe.with_bits(widths), chosen=True)
+                trial = self.attempt(trial.precisions.with_bits(widths), chosen=True)
                 bar.update()
         return trial
 
@@ -92,12 +92,14 @@ class Search:
         """Take a bit from each word in turn, the most numerous first, while the bound holds."""
         layers = trial.network.layers
         counts = {f"L{at}.weight": layer.weights.size for at, layer in enumerate(layers)}
-        queue = sorted(trial.recipe.free, key=lambda label: -counts.get(label, 0))
+        queue = sorted(trial.precisions.free, key=lambda label: -counts.get(label, 0))
         with progress("narrowing", unit="trial") as bar:
             while queue:
                 label = queue.pop(0)
-                if (bits := trial.recipe.bits(label)) > least:
-                    narrower = self.attempt(trial.recipe.with_bits({label: bits - 1}), chosen=True)
+                if (bits := trial.precisions.bits(label)) > least:
+                    narrower = self.attempt(
+                        trial.precisions.with_bits({label: bits - 1}), chosen=True
+                    )
                     if narrower.within:
                         trial = narrower
                         queue.append(label)

@@ -17,13 +17,13 @@ Formats = Mapping[str, int | str | Format]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Precisions:
     """Precisions by label (`input`, `L0.weight`, `L0.neuron`), in the order that data meets them.
 
     A search may change the widths of the labels in `free`.
     """
 
-    precisions: Mapping[str, Precision]
+    by_label: Mapping[str, Precision]
     free: tuple[str, ...]
     rounding: Rounding
     digits: int | None
@@ -67,12 +67,12 @@ class Recipe:
         return cls(precisions, tuple(free), mode, digits, compensate, is_ftl(network.schema))
 
     def bits(self, label: str) -> int:
-        precision = self.precisions[label]
+        precision = self.by_label[label]
         return precision if isinstance(precision, int) else precision[0].bits
 
     def formats(self, label: str) -> tuple[Format, ...]:
         """The formats that the words of `label` must have; none if calibration is to choose."""
-        precision = self.precisions.get(label, ())
+        precision = self.by_label.get(label, ())
         if not isinstance(precision, int):
             return precision
         if self.unit_range and label.endswith("weight"):
@@ -80,7 +80,7 @@ class Recipe:
         return ()
 
     def with_bits(self, widths: Mapping[str, int]) -> Self:
-        return replace(self, precisions={**self.precisions, **widths})
+        return replace(self, by_label={**self.by_label, **widths})
 
 
 def is_ftl(schema: Schema) -> bool:
