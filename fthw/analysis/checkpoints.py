@@ -11,6 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ..core.cache import sources_hash
 from ..core.files import write_files
 from ..core.progress import log
 from .injectors import Counts
@@ -20,7 +21,7 @@ _SUFFIX = ".checkpoint"
 
 
 class Checkpoint:
-    """Its file is named by a hash of the whole job, so no other job can ever pick it up."""
+    """Its file is named by a hash of the job and of fthw's source, so no other job picks it up."""
 
     def __init__(self, folder: Path, job: Callable[[], bytes]) -> None:
         self._folder, self._job = folder, job
@@ -29,7 +30,8 @@ class Checkpoint:
 
     @cached_property
     def path(self) -> Path:
-        return self._folder / f"{hashlib.sha256(self._job()).hexdigest()}{_SUFFIX}"
+        code = sources_hash(Path(__file__).parents[1]).encode()
+        return self._folder / f"{hashlib.sha256(code + self._job()).hexdigest()}{_SUFFIX}"
 
     @property
     def due(self) -> bool:

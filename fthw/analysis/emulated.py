@@ -3,11 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
-from numba.core import event
-
-from ..core.progress import log
 from ..core.sites import Bank, SiteKind
 from .fast.engine import Engine
 from .fast.words import MAX_LEVELS
@@ -69,20 +65,5 @@ class EmulatedInjector(WordInjector):
         return replay(self.design, self.verilog, self.judge, result, seconds, seed)
 
 
-class _CompileNotice(event.Listener):
-    """numba compiles only when its cache is cold, which would otherwise be a long silence."""
-
-    told = False
-
-    def on_start(self, event: Any) -> None:
-        if not self.told and event.data["dispatcher"].__module__.startswith(f"{__package__}.fast"):
-            self.told = True
-            log.info("Compiling the campaign's inner loops; this happens once.")
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
 # The kernels' BLAS. numba would load it on first use, too late for its threads to be limited.
 importlib.import_module("scipy.linalg.cython_blas")

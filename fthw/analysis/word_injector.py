@@ -19,7 +19,7 @@ from .results import Places
 if TYPE_CHECKING:
     import polars as pl
 
-    from .excitation import Excitation
+    from .fast.excitation import Excitation
 
 # What the indices in a site's name count.
 _AXES = {
@@ -76,7 +76,7 @@ class WordInjector(Injector):
 
     @cached_property
     def _excitation(self) -> "Excitation":
-        from .excitation import Excitation
+        from .fast.excitation import Excitation
 
         lanes = any(bank.kind is SiteKind.LANE for bank in self._present)
         with waiting("Finding the faults that are never excited"):

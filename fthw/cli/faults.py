@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-import platformdirs
 from tabulate import tabulate
 
 from ..analysis.campaigns import REPLAY_SECONDS, Plan, open_injector
 from ..analysis.results import CampaignResult, Confirmation, group_keys
+from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
 from ..hdl.exporting import load_design
 from .data_options import add_sample_options, read_samples
@@ -71,7 +71,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     _check(args)
-    checkpoints = args.checkpoints or platformdirs.user_cache_path("fthw") / "checkpoints"
+    checkpoints = args.checkpoints or cache_folder("checkpoints")
     plan = Plan(
         args.margin, args.seed, args.replay, args.workers, args.scheduler, checkpoints, args.output
     )

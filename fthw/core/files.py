@@ -14,11 +14,16 @@ PathLike = str | os.PathLike[str]
 def require_replaceable(path: PathLike, what: str, is_ours: Callable[[Path], bool]) -> None:
     """Refuse, before any work, a path that cannot be written or that holds a file of the user's."""
     path = Path(path)
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
+    if not is_writable(folder := path.resolve().parent):
         raise InputError(f"cannot write {path}: {folder} is not a folder that you can write to")
     if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
         raise InputError(f"{path} exists and is not {what}; it was left as it is")
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in this folder, which need not exist yet."""
+    nearest = next(each for each in (folder, *folder.resolve().parents) if each.exists())
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 def starts_with(*starts: bytes) -> Callable[[Path], bool]:

@@ -1,9 +1,11 @@
 """Running the open FPGA tools: a native build if it is recent enough, else YoWASP's from pip."""
 
+import atexit
 import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -15,6 +17,7 @@ import platformdirs
 from filelock import FileLock
 
 from ..core.errors import ToolError
+from ..core.files import is_writable
 from ..core.progress import log, waiting
 
 INSTALL = 'run `pip install ".[fpga]"` in a clone of fthw'
@@ -99,12 +102,24 @@ def _command(name: str) -> list[str]:
 
 def _compile_once(name: str, command: list[str]) -> None:
     """YoWASP compiles a tool on first use, and two processes doing so spoil each other's copy."""
-    lock = platformdirs.user_cache_path("fthw", ensure_exists=True) / f"{name}.lock"
+    lock = _compiled_tools() / f"{name}.lock"
     with waiting(f"Preparing {name}"), FileLock(lock):
         with Popen([*command, "-h"], stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE) as tool:
             if any(line.startswith(b"Preparing") for line in tool.stderr or ()):
                 log.info("Compiling %s for this machine, once; it can take a minute or two.", name)
             tool.communicate()
+
+
+@cache
+def _compiled_tools() -> Path:
+    """YoWASP fails if it cannot write its cache, so a read-only one gives way to a scratch one."""
+    usual = platformdirs.user_cache_path("YoWASP", appauthor=False)
+    folder = Path(os.environ.get("YOWASP_CACHE_DIR", usual))
+    if not is_writable(folder):
+        folder = Path(tempfile.mkdtemp(prefix="fthw-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        os.environ["YOWASP_CACHE_DIR"] = str(folder)
+    return folder
 
 
 def _call(command: list[str], folder: Path | None = None) -> tuple[int, str]:

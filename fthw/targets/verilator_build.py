@@ -4,27 +4,22 @@ The compiler is called directly: Verilator's makefile would rebuild its runtime 
 and refuses a folder with a space in its path.
 """
 
-import hashlib
 import os
 import platform
 import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-import platformdirs
-
+from ..core.cache import Entry
 from ..core.errors import ToolError
-from ..core.files import replacing
 from ..core.progress import waiting
 
 TOP_MODULE = "_harness"  # no design's name starts with an underscore
 
-_KEPT_FILES = 200  # the cache drops those that were used longest ago
 _UNIT_BYTES = 1 << 20  # each unit parses Verilator's headers anew, so small files share one
 _QUICK_BYTES = 1 << 19
 _WORD = re.compile(r" *(\S+ ?)\[(\d+)\] = (\d{1,5})'(h[0-9a-f]+|d[0-9]+);(?: end initial begin)?\n")
@@ -52,7 +47,7 @@ class Build:
     @property
     def quick(self) -> bool:
         """Whether the program is in the cache, or compiles in a few seconds."""
-        return self._small or self._cached.exists()
+        return self._small or self._cached.path.exists()
 
     @property
     def _small(self) -> bool:
@@ -86,22 +81,22 @@ class Build:
         return re.sub(rf"initial begin\n(?:{_WORD.pattern})++ *end\b", moved, self.verilog), files
 
     @cached_property
-    def _cached(self) -> Path:
+    def _cached(self) -> Entry:
         options = [str(self.traced), *_VERILATE, self._fast]
-        return _cache_path(self._parts[0], _harness(), *options)
+        return _cache_entry(self._parts[0], _harness(), *options)
 
     def program(self, folder: Path) -> Path:
         """The program, from the cache or the compiler. It must run in `folder`, where it is put."""
         program = folder / "simulate"
         for name, words in self._parts[1].items():
             (folder / name).write_text(words)
-        if not _fetch(self._cached, program):
-            with waiting("Compiling with Verilator"):
-                self._compile(folder, program.name)
-            _store(program, self._cached)
+        program.write_bytes(self._cached.read_or_make(lambda: self._compile(program)))
+        program.chmod(0o700)
         return program
 
-    def _compile(self, folder: Path, name: str) -> None:
+    @waiting("Compiling with Verilator")
+    def _compile(self, program: Path) -> bytes:
+        folder = program.parent
         (folder / "design.v").write_text(self._parts[0], "utf-8")
         (folder / "main.cpp").write_text(_harness())
         options = [*_VERILATE, *(["--trace"] if self.traced else [])]
@@ -116,9 +111,11 @@ class Build:
             return f"{unit}.o"
 
         def runtime(sources: list[Path]) -> str:
-            kept = _cache_path(str(include), _RUNTIME, *(source.name for source in sources))
-            if not _fetch(kept, folder / "runtime.o"):
-                _store(folder / translate("runtime", sources, _RUNTIME), kept)
+            kept = _cache_entry(str(include), _RUNTIME, *(source.name for source in sources))
+            made = kept.read_or_make(
+                lambda: (folder / translate("runtime", sources, _RUNTIME)).read_bytes()
+            )
+            (folder / "runtime.o").write_bytes(made)
             return "runtime.o"
 
         listed = _sources(folder)
@@ -131,7 +128,8 @@ class Build:
             # Of several copies of an inline function the linker keeps the first: the fastest.
             objects = [pool.submit(translate, *unit) for unit in units]
             objects.insert(1, pool.submit(runtime, listed["GLOBAL"]))
-            _call(*cxx, "-s", "-o", name, *(each.result() for each in objects), cwd=folder)
+            _call(*cxx, "-s", "-o", program.name, *(each.result() for each in objects), cwd=folder)
+        return program.read_bytes()
 
 
 def _sources(folder: Path) -> dict[str, list[Path]]:
@@ -159,37 +157,16 @@ def _harness() -> str:
     return Path(__file__).with_name("verilator_main.cpp").read_text()
 
 
-def _cache_path(*content: str) -> Path:
+def _cache_entry(*content: str) -> Entry:
     if not installed():
         raise ToolError("the target verilator needs: apt-get install verilator g++")
     tools = _versions(shutil.which("verilator"), compiler())
-    digest = hashlib.sha256("\0".join([tools, *content]).encode())
-    return platformdirs.user_cache_path("fthw") / "verilator" / digest.hexdigest()
+    return Entry.of("verilator", tools, *content)
 
 
 @cache
 def _versions(*programs: str) -> str:
     return platform.machine() + "".join(_call(program, "--version") for program in programs)
-
-
-def _fetch(kept: Path, copy: Path) -> bool:
-    """A copy, since another process may drop the cache's at any time."""
-    try:
-        shutil.copy(kept, copy)
-    except OSError:
-        return False
-    with suppress(OSError):
-        kept.touch()
-    return True
-
-
-def _store(built: Path, kept: Path) -> None:
-    with suppress(OSError):  # with no cache, every run compiles
-        with replacing(kept) as scratch:
-            shutil.copy(built, scratch)
-        by_age = sorted(kept.parent.glob("[0-9a-f]" * 64), key=lambda path: path.stat().st_mtime)
-        for old in by_age[:-_KEPT_FILES]:
-            old.unlink()
 
 
 def _call(*command: str, cwd: Path | None = None) -> str:

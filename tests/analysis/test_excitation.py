@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 import fthw
-from fthw.analysis import excitation
+from fthw.analysis.fast import excitation
 from fthw.core.sites import SiteKind
 from tests.networks import random_inputs, random_network
 

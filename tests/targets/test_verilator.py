@@ -134,6 +134,15 @@ def test_a_waveform_and_a_cold_cache_in_folders_with_spaces(tmp_path, monkeypatc
     assert any(folder.glob("fthw/verilator/*")) and not any(folder.glob("fthw-*"))
 
 
+def test_a_damaged_program_in_the_cache_is_compiled_again(design, codes):
+    with open_target("verilator", design) as target:
+        target.run([Job(codes[:1], {})])
+        path = target.build()._cached.path
+    path.write_bytes(path.read_bytes()[:1000])
+    outputs = fthw.run(design, codes=codes[:2], on="verilator")
+    np.testing.assert_array_equal(outputs, design.network.infer(codes[:2]))
+
+
 def test_missing_verilator_says_what_to_install(design, codes, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(fthw.ToolError, match="apt-get install verilator"):

@@ -5,12 +5,12 @@ summed: changed, failed, and the change in right answers. A regression's change 
 beside it.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
+from ...core.compiling import cached
 from .packing import Floats, Net, Run
 
 COUNT_BITS = 10
@@ -18,10 +18,14 @@ CHANGED, FAILED, RIGHT = 1, 1 << COUNT_BITS, 1 << 2 * COUNT_BITS
 _SCRATCH_VALUES = 1 << 13  # variants go through the layers in groups that stay in cache
 
 # None of these flags reorders arithmetic; they let comparisons become vector minima and maxima.
-_SHARED = {"fastmath": {"nnan", "ninf", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-_njit: Any = partial(numba.njit, **_SHARED)  # pyright: ignore[reportArgumentType]
-kernel = _njit(cache=True, nogil=True)
-part = _njit(no_cpython_wrapper=True)  # only kernels call these, and a wrapper is slow to compile
+_SHARED: Any = {
+    "fastmath": {"nnan", "ninf", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+kernel = cached(**_SHARED)
+# Only kernels call these, and a wrapper for Python is slow to compile.
+part: Any = numba.njit(no_cpython_wrapper=True, **_SHARED)
 
 
 class Variants(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .memories import read, write
 from .program import Access, Program
 from .streams import Bench, Log, drive, expire, observe
-from .wide import Values, Wide, compiled, load, only, some, spread, store
+from .wide import Values, Wide, compiled, kernel, load, only, some, spread, store
 
 Trace = NDArray[np.uint8]  # per cycle, the fault-free bits of `Program.traced`
 
@@ -22,7 +22,7 @@ class Run(NamedTuple):
     ran: NDArray[np.bool_]  # per segment: it ran at its last turn, so its slots are up to date
 
 
-@compiled
+@kernel
 def simulate(
     values: Values, program: Program, bench: Bench, log: Log, run: Run, trace: Trace, record: bool
 ) -> int:

@@ -14,6 +14,7 @@ from .wide import (
     Wide,
     compiled,
     first,
+    kernel,
     load,
     only,
     put,
@@ -150,7 +151,7 @@ def _end(values: Values, bench: Bench, log: Log, machines: Wide, ending: Ending)
     return machines
 
 
-@compiled
+@kernel
 def gather(values: Values, start: int, bits: int, signed: bool, codes: NDArray[np.int64]) -> None:
     """Turn the slots from `start` on into codes, as [values, machines]."""
     for row in range(len(codes)):

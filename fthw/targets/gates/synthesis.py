@@ -1,7 +1,6 @@
 """From Verilog to generic gates, with Yosys. Results are kept in the user's cache."""
 
 import gzip
-import hashlib
 import json
 import tempfile
 from dataclasses import replace
@@ -9,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
+from ...core.cache import Entry
 from ...core.design import Design
 from ...core.errors import InputError
 from ...core.files import write_files
@@ -89,15 +88,15 @@ def synthesize(design: Design, text: str | None) -> bytes:
     text = verilog(design) if text is None else text
     gates = ",".join(gate.name for gate in Driver if gate > Driver.NOT)
     script = _SCRIPT.format(top=design.name, gates=gates)
-    key = hashlib.sha256((script + _RIPPLE + text).encode()).hexdigest()
-    cached = _cache() / f"{key}.json.gz"
-    if not cached.exists():
+
+    def run() -> bytes:
         with tempfile.TemporaryDirectory(prefix="fthw-") as name:
             folder = Path(name)
             write_files({folder / "design.v": text, folder / "ripple.v": _RIPPLE})
             run_yosys(script, folder, "Synthesizing to gates")
-            write_files({cached: gzip.compress((folder / "netlist.json").read_bytes(), 1, mtime=0)})
-    return cached.read_bytes()
+            return gzip.compress((folder / "netlist.json").read_bytes(), 1, mtime=0)
+
+    return Entry.of("gates", script, _RIPPLE, text).read_or_make(run)
 
 
 def _estimated_nets(design: Design) -> int:
@@ -110,10 +109,6 @@ def _estimated_nets(design: Design) -> int:
     return (
         10 * max(sizes) * sum(protection.copies("lanes", at) for at in range(design.schedule.lanes))
     )
-
-
-def _cache() -> Path:
-    return platformdirs.user_cache_path("fthw") / "gates"
 
 
 def module_of(synthesized: bytes) -> Json:

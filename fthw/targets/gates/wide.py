@@ -14,6 +14,8 @@ from numba import njit, types
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
+from ...core.compiling import cached
+
 WORDS = 8
 MACHINES = 64 * WORDS
 
@@ -21,8 +23,9 @@ Values = NDArray[np.uint64]
 Wide = Any
 
 # Nothing in the simulator allocates, and counting references would cost more than the gates.
-_OPTIONS: Any = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-compiled: Any = njit(**_OPTIONS)
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False}
+kernel = cached(**_OPTIONS)
+compiled: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 _WORD, _WHOLE = ir.IntType(64), ir.IntType(MACHINES)
 _VECTOR = ir.VectorType(_WORD, WORDS)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fthw
+from fthw.core import cache
 from fthw.targets.gates import synthesis
 from fthw.targets.gates.netlist import Driver, block_of
 from tests.networks import random_network
@@ -70,7 +71,7 @@ def test_the_netlist_is_of_the_design_to_ship_and_is_made_once(monkeypatch, tmp_
 def test_synthesis_gives_the_same_netlist_in_an_empty_cache(monkeypatch, tmp_path):
     design = design_of("unrolled")
     before = synthesis.synthesize_shipped(design, None)
-    monkeypatch.setattr(synthesis, "_cache", lambda: tmp_path / "my project")
+    monkeypatch.setattr(cache, "cache_folder", lambda kind: tmp_path / "my project")
     assert synthesis.synthesize_shipped(design, None) == before
     assert len(list(tmp_path.glob("*/*"))) == 1
 

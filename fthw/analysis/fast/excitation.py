@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Codes
-from ..core.design import Design
-from ..core.faults import FaultList
-from ..core.sites import Bank, SiteKind
-from .fast.variants import kernel
+from ...core.arrays import Codes
+from ...core.design import Design
+from ...core.faults import FaultList
+from ...core.sites import Bank, SiteKind
+from .variants import kernel
 
 _SAMPLES = 1024
 
