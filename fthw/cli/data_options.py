@@ -3,12 +3,17 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
+import numpy as np
+
+from ..core.arrays import Codes
+from ..core.balance import first_covering
 from ..core.dataset import Dataset, Task
 from ..core.errors import InputError, require_integer
 from ..core.model import Model
 from ..core.network import Network
 from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
+from ..core.seen import Parts, SeenRows, find_parts
 from ..exchange.models import load
 from ..io.data import load_data
 
@@ -78,28 +83,52 @@ def add_sample_options(parser: ArgumentParser, *, required: bool = True) -> None
     parser.add_argument(
         "--split",
         choices=["train", "test", "all"],
-        help="which rows of the data that the model was trained on",
+        help="the rows that the model was trained on, those that it was not, or both",
     )
-    parser.add_argument("--samples", type=int, metavar="N", help="use only the first N rows")
+    parser.add_argument("--samples", type=int, metavar="N", help="only N rows, of every class")
 
 
-def read_samples(args: Namespace, model: Model, default: str = "test") -> tuple[Dataset, str]:
+def read_samples(args: Namespace, model: Model) -> tuple[Dataset, str]:
     """The rows that the options choose, and words for them, such as "held-out rows"."""
-    return choose_rows(args, model, read_data(args, model), default)
+    return choose_rows(args, model, read_data(args, model))
 
 
-def choose_rows(args: Namespace, model: Model, data: Dataset, default: str) -> tuple[Dataset, str]:
-    """`read_samples`, for data that has been read."""
-    split, part = model.schema.split, args.split or default
-    if part != "all" and split is not None and split.fingerprint == data.fingerprint:
-        data = data.divide(split)[part == "test"]
-        words = "held-out rows" if part == "test" else "training rows"
-    elif args.split in ("train", "test"):
+def choose_rows(args: Namespace, model: Model, data: Dataset) -> tuple[Dataset, str]:
+    """`read_samples`, for data that has been read. By default, the rows not trained on."""
+    parts = find_parts(model.schema.split, data.x)
+    if args.split in ("train", "test") and len(parts.new) == len(data):
         raise InputError(f"the model was not trained on a split of {args.data}; drop --split")
+    if args.split == "train":
+        rows = parts.training
+    elif args.split == "all" or not (args.split or len(parts.unseen)):
+        rows = np.arange(len(data))
     else:
-        words = "rows"
-    if args.samples is not None:
-        data = data.take(slice(require_integer("--samples", args.samples, 1)))
-    if model.schema.task_guessed and data.y is None:
-        log.info("the model is taken for %s, by its shape; --task sets it", model.schema.task)
-    return data, words
+        rows = parts.unseen
+        if len(parts.training) and len(parts.new):
+            log.info("left out %d training rows; --split all takes them too", len(parts.training))
+    if not len(rows):
+        kind = "training" if args.split == "train" else "held-out or new"
+        raise InputError(f"{args.data} has no {kind} rows for this model; drop --split")
+    return first_samples(args, model, data.take(rows)), rows_in_words(model, parts, rows)
+
+
+def rows_in_words(model: Model, parts: Parts, rows: Codes) -> str:
+    """What these rows are to the model, for the line that gives a figure."""
+    training, held_out = (np.isin(rows, part) for part in (parts.training, parts.held_out))
+    if training.any():
+        return "training rows" if training.all() else "rows, training ones included"
+    if held_out.all():
+        return "held-out rows"
+    if isinstance(seen := model.schema.split, SeenRows) and seen.truth_table_rows:
+        return "rows of a truth table"
+    return "unseen rows" if held_out.any() or len(parts.training) else "rows"
+
+
+def first_samples(args: Namespace, model: Model, data: Dataset) -> Dataset:
+    """The first `--samples` rows, but for those that give way so that every class is there."""
+    if args.samples is None:
+        return data
+    count = require_integer("--samples", args.samples, 1)
+    if (model.schema.task if data.y is None else data.task) is Task.REGRESSION:
+        return data.take(slice(count))
+    return data.take(first_covering(model.predict(data.x) if data.y is None else data.y, count))

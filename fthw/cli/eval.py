@@ -21,7 +21,7 @@ def run(args: Namespace) -> Outcome:
     if data.y is None:
         raise InputError(f"{args.data} has no targets to score against; give --target or --labels")
     reading = f"{args.data}: {describe(data)}."
-    data, words = choose_rows(args, model, data, "test")
+    data, words = choose_rows(args, model, data)
     model = model.for_data(data)
     metric, score = model.schema.metric, model.score(data.x, data.y)
     facts = {metric: score, "task": model.schema.task, "samples": len(data), "rows": words}

@@ -3,11 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+import numpy as np
+
 from ..core.dataset import Dataset
 from ..core.errors import InputError
 from ..core.formats import Rounding
 from ..core.model import Model
-from .data_options import choose_rows, read_data
+from ..core.seen import SeenRows, find_parts, trainable
+from .data_options import choose_rows, first_samples, read_data, rows_in_words
 
 _NAMES = ("bits", "weight_bits", "rounding", "digits", "max_loss", "narrowest", "compensate")
 
@@ -49,11 +52,24 @@ def precision_options(args: Namespace) -> dict[str, Any]:
 
 
 def calibration_rows(args: Namespace, model: Model) -> dict[str, Dataset]:
-    """By the words for them: the rows to calibrate on, then any held-out rows to judge by."""
-    whole = read_data(args, model)
-    data, words = choose_rows(args, model, whole, "train")
-    parts = {words: data}
-    if words == "training rows" and not args.split:
-        data, words = choose_rows(args, model, whole, "test")
-        parts[words] = data
-    return parts
+    """By the words for them: the rows to calibrate on, then any unseen rows to judge by."""
+    data, known = read_data(args, model), model.schema.split
+    if args.split:
+        data, words = choose_rows(args, model, data)
+        found = [(words, data)]
+    else:
+        parts = find_parts(known, data.x)
+        trained = len(known.training) if isinstance(known, SeenRows) else 0
+        if len(parts.training) >= min(len(parts.new), max(trained / 2, 1)):
+            chosen = parts.training, parts.unseen
+        else:  # a few training rows in a new file are too few to calibrate on
+            chosen = np.union1d(parts.training, parts.new), parts.held_out
+        found = [
+            (rows_in_words(model, parts, rows), first_samples(args, model, data.take(rows)))
+            for rows in chosen
+            if len(rows)
+        ]
+    if getattr(args, "finetune", False):
+        first = found[0][1]
+        found[0] = "training rows", first.take(trainable(known, first.x))
+    return dict(found)

@@ -14,6 +14,7 @@ from .errors import InputError
 from .files import PathLike
 from .progress import log
 from .schema import Scaling, Schema
+from .seen import SeenRows, trainable
 
 
 def _are_pixels(x: Reals) -> bool:
@@ -44,13 +45,25 @@ class Model(ABC):
         return self if task is None else self.with_schema(self.schema.with_task(task))
 
     def for_data(self, data: Dataset) -> Self:
-        """`for_targets`, remembering too whatever the model did not know of `data`."""
+        """`for_targets`, also taking from `data` any column names and layout that it lacks."""
         model = self.for_targets(data.y)
         known = {name: getattr(model.schema, name) or new for name, new in data.columns.items()}
         return model.with_schema(replace(model.schema, **known))._for_pixels(data)
 
+    def for_training(self, x: Any, y: Any) -> tuple[Self, Reals, Any]:
+        """Before more training: the rows that are not held out, and this model remembering them."""
+        x, known = self.schema.rows(x), self.schema.split
+        kept = trainable(known, x)
+        if len(kept) < len(x):
+            if y is not None:
+                self.schema.truth(y, len(x))
+            x, y = x[kept], None if y is None else np.asarray(y)[kept]
+        model: Any = self  # a float `source` does not learn these rows, so it keeps its schema
+        schema = replace(self.schema, split=SeenRows.starting(x, known).trained_on(x))
+        return replace(model, schema=schema), x, y
+
     def _for_pixels(self, data: Dataset) -> Self:
-        """Most models take pixels / 255, and do not say so. Any targets show if this one does."""
+        """Divide byte images by 255, unless the targets show that raw values work better."""
         source = getattr(self, "source", self)
         said = source.schema.training or source.schema.user_scaling
         if said or not source.schema.inputs.is_identity or not _are_pixels(data.x):
@@ -58,7 +71,7 @@ class Model(ABC):
         to_unit = Scaling(np.zeros(self.sizes[0]), np.full(self.sizes[0], 255.0))
         scaled = self.with_schema(self.schema.with_user_scaling(to_unit))
         if data.y is None:
-            better = source is self  # a quantized model was calibrated on whatever it takes
+            better = source is self  # a quantized model keeps the scale it was calibrated for
         else:
             gain = scaled.score(data.x, data.y) - self.score(data.x, data.y)
             better = gain > 0 if self.schema.classifies else gain < 0
@@ -67,7 +80,7 @@ class Model(ABC):
         return scaled if better else self
 
     def with_schema(self, schema: Schema) -> Self:
-        """The same layers under another schema. This serves a model that has a float `source`."""
+        """The same layers under another schema, for a quantized model. `Network` has its own."""
         model: Any = self
         own = model.source.schema  # the quantizer may have scaled its inputs in another way
         inputs = (own.with_user_scaling(schema.user_scaling) if schema.user_scaling else own).inputs

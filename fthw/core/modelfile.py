@@ -13,7 +13,6 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from .dataset import Split
 from .errors import InputError
 from .files import PathLike, require_replaceable, write_files
 from .formats import Format, Word
@@ -21,16 +20,18 @@ from .model import Model
 from .network import Activation, Dense, Network, Radial
 from .quantized import QuantizedLayer, QuantizedNetwork, Requantizer
 from .schema import Scaling, Schema
+from .seen import SeenRows, Split
 
-VERSION = 1
+VERSION = 2
 
 _TYPES = {
     cls.__name__: cls
     for cls in (
-        *(Network, Dense, Radial, Activation, Schema, Scaling, Split),
+        *(Network, Dense, Radial, Activation, Schema, Scaling, SeenRows, Split),
         *(QuantizedNetwork, QuantizedLayer, Requantizer, Word, Format),
     )
 }
+_SEEN = "seen."
 Tensors = dict[str, np.ndarray]
 
 
@@ -38,7 +39,9 @@ def model_bytes(model: Model) -> bytes:
     """The file's content: the same model always gives the same bytes."""
     tensors: Tensors = {}
     tree = _flatten(model, "model", tensors)
-    header = {"version": VERSION, "sha256": _checksum(tree, tensors), "model": tree}
+    # Campaign results name their model by these bytes, so a model of format 1 must keep them.
+    version = VERSION if any(name.startswith(_SEEN) for name in tensors) else 1
+    header = {"version": version, "sha256": _checksum(tree, tensors), "model": tree}
     return safetensors.numpy.save(tensors, {"fthw": json.dumps(header)})
 
 
@@ -109,6 +112,10 @@ def _flatten(value: Any, name: str, tensors: Tensors) -> Any:
         return [_flatten(item, f"{name}.{at}", tensors) for at, item in enumerate(value)]
     if isinstance(value, dict):
         return {"json": value}
+    if isinstance(value, SeenRows):
+        # Named by content, so that a quantized model and its float source share one copy.
+        arrays: Tensors = {}
+        name = _SEEN + _checksum(_flatten(list(vars(value).values()), "", arrays), arrays)[:16]
     if dataclasses.is_dataclass(value):
         return {"type": type(value).__name__} | {
             field.name: _flatten(getattr(value, field.name), f"{name}.{field.name}", tensors)

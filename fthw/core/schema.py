@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Codes, Reals, as_reals, as_rows, by_name, listing
-from .dataset import Split, Task
 from .errors import InputError
+from .seen import SeenRows, Split
+from .targets import Task, as_targets, is_one_hot
 
 Label = int | float | str
 
@@ -57,7 +58,7 @@ class Schema:
     classes: tuple[Label, ...] = ()
     features: tuple[str, ...] | None = None
     targets: tuple[str, ...] | None = None
-    split: Split | None = None
+    split: SeenRows | Split | None = None  # a `Split` alone comes from a file of format 1
     training: dict[str, Any] = field(default_factory=dict)  # how the model was made, as JSON
     lags: int | None = None  # the features are this many past values of a time series
     layout: str | None = None  # as `Dataset.layout`, to read a file that has no header
@@ -91,13 +92,18 @@ class Schema:
         return as_rows(by_name(x, self.features), len(self.inputs))
 
     def task_of(self, y: Any) -> Task | None:
-        """The task for which `y` could be this model's targets, if there is one."""
+        """The task for which `y` could be this model's targets. If both could, `y` decides."""
         given, outputs = np.atleast_1d(y), len(self.outputs)
         columns = given[0].size if given.size else 0
-        two_valued = given.dtype.kind in "OU" or np.isin(given, (0, 1)).all()
-        if columns == 1 and self.outputs.is_identity and (outputs > 1 or two_valued):
-            return Task.CLASSIFICATION
-        return Task.REGRESSION if columns == outputs else None
+        can_classify = self.outputs.is_identity
+        if columns != outputs:
+            return Task.CLASSIFICATION if columns == 1 and can_classify else None
+        targets, task = as_targets(given)
+        if task is Task.CLASSIFICATION and outputs == 1 and targets.dtype.kind == "i":
+            # One output tells two classes apart. A sample or two of a quantity are not classes.
+            values = set(targets.tolist())
+            can_classify &= values <= {0, 1} or len(values) == 2 < len(targets) / 2
+        return task if can_classify else Task.REGRESSION
 
     def with_task(self, task: Task | str) -> "Schema":
         task = Task(task)
@@ -132,6 +138,8 @@ class Schema:
         given = np.atleast_1d(y if self.classifies else as_reals(y, "y"))
         if len(given) != samples:
             raise InputError(f"x has {samples} samples, but y has {len(given)}")
+        if self.classifies and is_one_hot(given):
+            given = given.argmax(axis=1)
         given = given.reshape(samples, -1)
         columns = 1 if self.classifies else len(self.outputs)
         if given.shape[1] != columns:

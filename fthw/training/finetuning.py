@@ -36,7 +36,7 @@ def finetune(
         raise InputError(f"fine-tuning needs a quantized network, not {network!r}")
     if objective is not None and y is None:
         raise InputError("fine-tuning for an objective needs the targets y")
-    network = network.for_targets(y)
+    network, x, y = network.for_targets(y).for_training(x, y)
     schema, rows = network.schema, network.schema.rows(x)
     truth = None if y is None else schema.truth(y, len(rows))
     dense = [layer for layer in network.layers if not layer.radial]

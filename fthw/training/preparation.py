@@ -9,6 +9,7 @@ from ..core.arrays import Reals
 from ..core.dataset import Dataset, Task
 from ..core.errors import InputError
 from ..core.schema import Scaling, Schema
+from ..core.seen import SeenRows
 
 _LARGEST = 1e100  # a variance needs room for the squares
 
@@ -38,7 +39,8 @@ def describe(data: Dataset) -> Schema:
     else:
         outputs = Scaling(y.mean(axis=0), np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1))
     inputs = _input_scaling(data.x)
-    return Schema(Task(data.task), inputs, outputs, classes, split=data.origin, **data.columns)
+    seen = SeenRows.starting(data.x, data.origin).trained_on(data.x)
+    return Schema(Task(data.task), inputs, outputs, classes, split=seen, **data.columns)
 
 
 def scaled(schema: Schema, data: Dataset) -> tuple[Reals, NDArray[Any]]:
@@ -49,14 +51,7 @@ def scaled(schema: Schema, data: Dataset) -> tuple[Reals, NDArray[Any]]:
 
 
 def _classes(y: NDArray[Any]) -> tuple[Any, ...]:
-    if y.shape[1] != 1:
-        raise InputError(f"a classifier needs one column of labels, not {y.shape[1]}")
-    try:
-        classes = tuple(np.unique(y).tolist())
-    except TypeError:
-        raise InputError("labels must be all numbers or all text, with none missing") from None
-    if any(label != label for label in classes):
-        raise InputError("a label is NaN; every sample needs a class")
+    classes = tuple(np.unique(y).tolist())
     if len(classes) < 2:
         raise InputError(f"every training sample has the label {min(classes)!r}: nothing to learn")
     if len(classes) > max(len(y) // 2, 100):

@@ -96,6 +96,6 @@ def test_labels_make_a_classifier_of_it_all_the_way(command, scores):
     np.save("x.npy", X)
     assert command("quantize", "m.onnx", "--data", "d.npz", "-o", "told.fthw").status == 0
     assert fthw.load("told.fthw").schema.classifies
-    assert "--task" in command("quantize", "m.onnx", "--data", "x.npy", "-o", "open.fthw").err
+    assert command("quantize", "m.onnx", "--data", "x.npy", "-o", "open.fthw").status == 0
     result = fthw.campaign(fthw.Design(fthw.load("open.fthw")), X, labels, sites=["bias"])
     assert 0.95 < result.score.max() <= 1

@@ -31,9 +31,9 @@ def test_a_file_cut_or_altered_anywhere_is_refused(tmp_path):
 
 
 def test_a_newer_file_is_refused(tmp_path):
-    header = {"fthw": json.dumps({"version": 2})}
+    header = {"fthw": json.dumps({"version": 3})}
     safetensors.numpy.save_file({"a": np.zeros(1)}, tmp_path / "q.fthw", header)
-    with pytest.raises(fthw.InputError, match="version 2, newer"):
+    with pytest.raises(fthw.InputError, match="version 3, newer"):
         fthw.load(tmp_path / "q.fthw")
 
 

@@ -32,7 +32,7 @@ def test_the_default_learns_digits_and_remembers_how(digits, digits_mlp):
     train, test = digits
     assert digits_mlp.sizes == (64, 32, 10)
     assert digits_mlp.score(test.x, test.y) > 0.955
-    assert digits_mlp.schema.split is train.origin
+    assert digits_mlp.schema.split.exact is train.origin.exact
     assert digits_mlp.schema.training["objective"] == "plain"
 
 
@@ -160,7 +160,7 @@ def test_bad_options_are_refused(options, message):
         (X, "a pair"),
         (fthw.Dataset(X), "no targets"),
         ((X, np.zeros(300, int)), "nothing to learn"),
-        ((X, np.arange(300)), "regression"),
+        (fthw.Dataset(X, np.arange(300), "classification"), "regression"),
         ((X * [1, np.nan, 1], LABELS), "NaN"),
         ((X * 1e200, LABELS), "too large"),
     ],
