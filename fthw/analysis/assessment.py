@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ..core.design import Design
 from ..core.protection import Protection
 from ..core.sites import SiteKind
 from ..targets.gates.netlist import Size
 from ..targets.gates.synthesis import gate_netlist
 from .campaigns import campaign
+from .judging import Judge
 from .results import CampaignResult
 
 # A lane's registers are flip-flops, which the gates already count.
@@ -29,7 +32,8 @@ class Assessment:
 
     @property
     def failure_sum(self) -> float:
-        return self.gates.failure_sum + self.stored.failure_sum
+        """With every class weighing the same."""
+        return self.gates.balanced_failure_sum + self.stored.balanced_failure_sum
 
 
 def stored_bits(design: Design, kind: SiteKind | None = None) -> int:
@@ -45,9 +49,11 @@ def size_of(design: Design) -> Size:
 def assess(
     design: Design, x: Any, *, gate_samples: int | None = None, **options: Any
 ) -> Assessment:
-    """Stored bits are tried on all the samples, and gates on the first `gate_samples`."""
+    """Stored bits are tried on all the samples, and gates on `gate_samples` of all classes."""
     count = gate_samples or _affordable_samples(design)
-    gates = campaign(design, x[:count], on="gates", **options)
+    judge = Judge.of(design.network, x)
+    some = judge.evenly(max(count, len(np.unique(judge.classes))))
+    gates = campaign(design, x[some], on="gates", **options)
     return Assessment(design, size_of(design), gates, campaign(design, x, sites=_STORED, **options))
 
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
-from ..core.errors import InputError, require_choice, require_integer
+import numpy as np
+
+from ..core.errors import InputError, require_integer
 from ..core.files import PathLike
 from ..core.progress import log
-from ..hdl.exporting import Source, resolve
-from ..targets.registry import TARGETS
+from ..hdl.exporting import Source, require_unedited, resolve
+from ..targets.registry import target_class
 from .chunks import Runner
 from .injectors import Injector
 from .judging import Judge
@@ -32,6 +34,7 @@ def campaign(
     sites: Iterable[str] | None = None,
     kinds: Iterable[str] | None = None,
     tolerance: Any = None,
+    task: str | None = None,
     on: str = "emulator",
     margin: float | None = None,
     seed: int = 0,
@@ -51,8 +54,8 @@ def campaign(
     result: it is checked before the work, and written before the checkpoint goes.
     """
     plan = Plan(margin, seed, replay, workers, scheduler, checkpoints, output)
-    options |= {"sites": sites, "kinds": kinds}
-    return plan.run(open_injector(design, x, y, tolerance=tolerance, on=on, seed=seed, **options))
+    options |= {"sites": sites, "kinds": kinds, "tolerance": tolerance, "task": task}
+    return plan.run(open_injector(design, x, y, on=on, seed=seed, replay=replay, **options))
 
 
 def open_injector(
@@ -61,14 +64,17 @@ def open_injector(
     y: Any = None,
     *,
     tolerance: Any = None,
+    task: str | None = None,
     on: str = "emulator",
     seed: int = 0,
+    replay: bool | float = False,
     **options: Any,
 ) -> Injector:
     """The faults and samples of a campaign. Options that are None are left out."""
-    require_choice("the target", on, TARGETS)
+    if not (target_class(on).reads_verilog or replay):
+        require_unedited(design)
     design, options["verilog"] = resolve(design)
-    judge = Judge.of(design.network, x, y, tolerance)
+    judge = Judge.of(design.network, x, y, tolerance, task)
     if judge.network is not design.network:  # the labels settled a task that was only guessed
         design = replace(design, network=judge.network)
     cls = pkgutil.resolve_name(f"{__package__}.{_INJECTORS.get(on, 'simulated:SimulatedInjector')}")
@@ -129,16 +135,18 @@ class Plan:
         return result
 
     def _count(self, injector: Injector, runner: Runner) -> CampaignResult:
-        judge, faults = injector.judge, injector.faults
+        judge, faults, transient = injector.judge, injector.faults, injector.transient
         if self.margin is None:
             counts, sampling = runner.count(), None
         else:
             from .sampling import sample
 
             margin, seed = float(self.margin), int(self.seed)
-            counts, sampling = sample(injector.strata(), runner.count, len(judge), margin, seed)
+            strata = injector.strata()
+            counts, sampling = sample(strata, runner.count, len(judge), margin, seed, transient)
             faults = faults[sampling.places]
-        changed, failed, gain, witness = counts.tally
+            transient = None if transient is None else transient[sampling.places]
+        changed, failed, gain, witness, failed_by_class = counts.tally
         further = dict(zip(injector.mishaps + injector.signals, counts.mishaps, strict=True))
         clean_score = judge.clean_score
         return CampaignResult(
@@ -147,7 +155,9 @@ class Plan:
             failed=failed,
             score=gain / len(judge) + clean_score,
             witness=witness,
-            samples=len(judge),
+            failed_by_class=failed_by_class,
+            class_sizes=np.bincount(judge.classes, minlength=judge.class_count),
+            transient=transient,
             clean_score=clean_score,
             metric=judge.network.schema.metric,
             target=injector.target,

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.arrays import Codes, Reals
+from ..core.balance import balanced_mean
 from ..core.errors import InputError, require_integer
 from ..core.faults import Fault
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
+from ..core.schema import Label
+from ..core.scores import means_by_class
 from .judging import Judge
 from .worst_cases import NOBODY, Box, Leads, last_inputs, output_boxes
 
@@ -42,6 +45,25 @@ class Certificate:
     def share(self) -> float:
         """The share of the samples that are proven."""
         return float(self.proven.mean())
+
+    @property
+    def balanced_share(self) -> float:
+        """`share` with every class weighing the same, so that a rare one counts."""
+        return float(balanced_mean(self.proven, self.judge.true_classes))
+
+    @property
+    def class_shares(self) -> dict[Label, float]:
+        """`share` among the samples of each class."""
+        return means_by_class(self.judge.network.schema, self.proven, self.judge.true_classes)
+
+    @property
+    def constant(self) -> bool:
+        """Whether the network does no better than a constant, which any fault leaves as it is."""
+        judge, network = self.judge, self.judge.network
+        if judge.scores_without_faults:
+            return judge.scores_without_faults.constant
+        answers = judge.classes if network.schema.classifies else judge.clean
+        return len(judge) > 1 and bool((answers == answers[0]).all())
 
     @property
     def shares(self) -> Reals:
@@ -99,6 +121,7 @@ def certify(
     neurons: int = 1,
     weights: int = 0,
     tolerance: Any = None,
+    task: str | None = None,
 ) -> Certificate:
     """Prove, on the integers, which samples survive any such faults at once.
 
@@ -114,7 +137,7 @@ def certify(
     neurons = require_integer("neurons", neurons, 0, sum(network.sizes[1:-1]))
     # One answer depends on two output neurons at most, so more faulty weights add nothing.
     weights = require_integer("weights", weights, 0, min(stored, 2 * (last.inputs + 1)))
-    judge = Judge.of(network, x, y, tolerance)
+    judge = Judge.of(network, x, y, tolerance, task)
     terms = max(layer.weights.size for layer in network.layers[1:])
     if weights:  # the knapsack holds a table of budgets, and takes the terms one at a time
         terms = max(terms // 8, (neurons + 1) * (weights + 1) * last.neurons)

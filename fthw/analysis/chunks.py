@@ -90,7 +90,9 @@ class Runner(ExitStack):
         size = len(injector.faults if chosen is None else chosen)
         cuts = list(injector.cuts(slice(None) if chosen is None else chosen, size))
         firsts = range(0, len(injector.judge), injector.block_samples)
-        totals = Counts.empty(size, len(injector.mishaps + injector.signals))
+        totals = Counts.empty(
+            size, injector.judge.class_count, len(injector.mishaps + injector.signals)
+        )
         chunks = len(firsts) * len(cuts)
 
         def job() -> bytes:

@@ -60,6 +60,7 @@ def worst_faults(
     k: int = 2,
     sites: Iterable[str] | None = None,
     tolerance: Any = None,
+    task: str | None = None,
     beam: int = 4,
     seed: int = 0,
 ) -> list[Combination]:
@@ -70,15 +71,16 @@ def worst_faults(
     design = as_design(design)
     k, beam = require_integer("k", k, 1, MAX_FAULTS), require_integer("beam", beam, 1, 1000)
     random = np.random.default_rng(require_integer("seed", seed, 0))
-    judge = Judge.of(design.network, x, y, tolerance)
-    options = {"sites": sites, "tolerance": tolerance}
+    judge = Judge.of(design.network, x, y, tolerance, task)
+    options = {"sites": sites, "tolerance": tolerance, "task": task}
     singles = campaign(design, x, y, **options)
     moves = [frozenset([bit]) for bit in _candidates(singles)]
     if design.protection and k > 1:
         bare = replace(design, protection="none")
         moves += _pairs(design, bare, _candidates(campaign(bare, x, y, **options)))
 
-    some = np.sort(random.permutation(len(judge))[:_SEARCH_SAMPLES])
+    shuffled = random.permutation(len(judge))
+    some = np.sort(shuffled[judge.take(shuffled).first(_SEARCH_SAMPLES)])
     search, whole = _Search(design, judge.take(some), beam), _Search(design, judge, 1)
     beams, found = [[frozenset[_Bit]()]], [whole.combination(moves[0], exact=True)]
     for size in progress("searching", range(1, k + 1), unit="fault"):

@@ -13,6 +13,7 @@ from ..core.design import Design
 from ..core.errors import InputError, require_choice, require_integer
 from ..core.network import Network
 from ..core.progress import log, progress
+from ..core.scores import scores_of
 from ..quantization.quantizer import quantize_quietly
 from ..training.catalogue import Objectives, every_objective
 from ..training.preparation import as_dataset
@@ -37,7 +38,7 @@ class Entry:
     """One objective's networks and figures; every array has a row per seed.
 
     An error is the share of wrong classes, or the mean squared error, of the quantized network on
-    the held-out rows. `errors` has a column per level of each fault model.
+    the held-out rows. Uneven classes weigh equally. `errors` has a column per level of each model.
     """
 
     objective: str
@@ -75,14 +76,16 @@ class Comparison:
         return [
             {
                 "objective": entry.objective,
-                "seed": seed,
+                "seed": network.schema.training["seed"],
                 "faults": model,
                 "level": level,
                 "error": error,
             }
             for entry in self.entries
             for model, levels in self.levels.items()
-            for seed, errors in enumerate(np.column_stack([entry.clean, entry.errors[model]]))
+            for network, errors in zip(
+                entry.networks, np.c_[entry.clean, entry.errors[model]], strict=True
+            )
             for level, error in zip([0.0, *levels.tolist()], errors.tolist(), strict=True)
         ]
 
@@ -92,6 +95,7 @@ def compare(
     objectives: Sequence[Objectives] | str | None = None,
     *,
     seeds: int = 3,
+    seed: int = 0,
     test: float = 0.3,
     bits: int = 8,
     faults: Mapping[str, Any] | None = None,
@@ -99,12 +103,13 @@ def compare(
     neurons: int = 1,
     **options: Any,
 ) -> Comparison:
-    """Train each objective (or `"all"`) with each seed, quantize, and sweep the fault models.
+    """Train each objective (or `"all"`) on `seeds` seeds from `seed` on, quantize, and sweep.
 
     `faults` maps names of `sweep`'s models to their levels. `options` go to `train`.
     """
     kept, held_out = as_dataset(data).split(test=test)
     seeds, bits = require_integer("seeds", seeds, 1), require_integer("bits", bits, 2, 16)
+    seed = require_integer("seed", seed, 0, 2**62)
     require_integer("trials", trials, 20, MAX_TRIALS)
     plans = _plans(kept, objectives, bits, options)
     plan = next(iter(plans.values()))
@@ -118,12 +123,19 @@ def compare(
         seconds = time.perf_counter() - start
         quantized = quantize_quietly(network, kept.x, bits)
         design, samples = Design(quantized), (held_out.x, held_out.y)
-        scores = [quantized.score(*samples)] + [
-            sweep(design, *samples, model=name, levels=each, trials=trials, seed=seed).score.mean
+        clean = scores_of(quantized, *samples)
+        sweeps = [
+            sweep(design, *samples, model=name, levels=each, trials=trials, seed=seed)
             for name, each in levels.items()
         ]
+        scores = [clean.value, *(each.score.mean for each in sweeps)]
+        if clean.recall:  # classes are uneven
+            recalls = [[*clean.recall.values()]]
+            recalls += [[recall.mean for recall in each.recall.values()] for each in sweeps]
+            scores = [np.mean(each, axis=0) for each in recalls]
         errors = [1 - score if plan.schema.classifies else score for score in scores]
-        return network, seconds, certify(quantized, *samples, neurons=neurons).share, *errors
+        proof = certify(quantized, *samples, neurons=neurons)
+        return network, seconds, proof.balanced_share if clean.recall else proof.share, *errors
 
     import torch  # noqa: F401  (here, so that loading it is not timed as the first objective's work)
 
@@ -132,8 +144,8 @@ def compare(
         for name, plan in plans.items():
             bar.set_postfix_str(name, refresh=False)
             runs = []
-            for seed in range(seeds):
-                runs.append(measure(plan, seed))
+            for each in range(seed, seed + seeds):
+                runs.append(measure(plan, each))
                 bar.update()
             networks, *figures = zip(*runs, strict=True)
             seconds, certified, clean, *errors = map(np.array, figures)
@@ -163,7 +175,10 @@ def _plans(data: Dataset, objectives: Any, bits: int, options: dict[str, Any]) -
             log.info("Left out: %s.", error)
         else:
             spelled = "+".join(map(str, plan.objectives))
-            plans[objective if isinstance(objective, str) else spelled] = plan
+            name = objective if isinstance(objective, str) else spelled
+            if name in plans and isinstance(objective, str):
+                raise InputError(f"the objective {name} is named twice")
+            plans[f"{name} #{len(plans) + 1}" if name in plans else name] = plan
     return plans
 
 

@@ -29,6 +29,7 @@ class FaultModel(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     level_name: ClassVar[str]
+    single_fault_level: ClassVar[float | None] = None  # where a faulty part has just one fault
     design: Design  # what the masks apply to
 
     @abstractmethod
@@ -56,6 +57,8 @@ class _Picks(FaultModel):
     A few rare units do most of the harm. So that a sweep meets them, half of the draws take one
     unit with every bank equally likely and high bits favoured; the draw's weight undoes the bias.
     """
+
+    single_fault_level = 1e-15
 
     def _pick_from(self, design: Design, banks: Sequence[Bank], *, bits: bool) -> None:
         if not banks:
@@ -129,6 +132,7 @@ class StuckBits(_Picks):
     """k distinct bits, of any sites, each stuck at 0 or at 1 with equal chance."""
 
     name, title, level_name = "stuck-bits", "Stuck bits", "number of faults"
+    single_fault_level = 1
 
     def __init__(self, design: Design) -> None:
         self._pick_from(design, design.sites.banks, bits=True)

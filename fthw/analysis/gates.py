@@ -52,7 +52,7 @@ class GateInjector(Injector):
         synthesized: NDArray[np.uint8] | None = None,
     ) -> None:
         super().__init__(design, judge)
-        self._kinds, self._seed = listed(kinds), seed
+        self.verilog, self._kinds, self._seed = verilog, listed(kinds), seed
         self._sites = None if sites is None else listed(sites)
         self._upsets = require_integer("upsets", upsets, 0, MAX_UPSETS)
         for kind in self._kinds:
@@ -71,6 +71,7 @@ class GateInjector(Injector):
         self._named, self._simulated = named.take(order), simulated.take(order)
         self._classes = np.diff(self._simulated, prepend=-1).any(axis=0).cumsum()
         self.faults = np.array(self._named.names(netlist), object)
+        self.transient = self._named.value == UPSET if self._upsets else None
 
     def _faults(self) -> tuple[NetFaults, NetFaults]:
         """The faults asked for, and for each the one that stands for it."""
@@ -149,5 +150,6 @@ def _tally(judge: Judge, run: Outcomes) -> Tally:
     tally = judge.tally(np.where(lost[..., None], judge.clean, run.outputs))
     worth = 0 if judge.network.schema.classifies else judge.scores(np.zeros_like(judge.clean))
     count, gain = lost.sum(1, np.int32), lost @ (worth - judge.scores(judge.clean))
-    tally.add(slice(None), Tally(count, count, gain, np.where(count, run.delivered, -1)))
+    witness = np.where(count, run.delivered, -1)
+    tally.add(slice(None), Tally(count, count, gain, witness, judge.count_by_class(lost)))
     return tally

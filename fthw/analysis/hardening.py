@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ..core.design import Design
 from ..core.errors import InputError, require_integer
 from ..core.progress import log
 from ..core.protection import Protection
-from ..hdl.exporting import Source, resolve
+from ..hdl.exporting import Source
 from .assessment import Assessment, assess, size_of
 from .hardening_plans import Estimator, Plan
+from .judging import Judge
+from .sweeps import as_design
 
 DEFAULT_BUDGET = 1.0  # half of what triplicating everything adds
 _AREA_DOUBT = 1.03  # a plan that is estimated this far over the budget may yet fit
@@ -64,15 +68,16 @@ def harden(
     budget: float | None = None,
     limit: float | None = None,
     tolerance: Any = None,
+    task: str | None = None,
     gate_samples: int | None = None,
     workers: int | None = None,
 ) -> Hardening:
     """The protection that fails least within `budget`, or the smallest that keeps to `limit`.
 
     `budget` is extra area as a share of the plain design's, and `limit` a `failure_sum` over all
-    gates and stored bits. The even rows of `x` choose, and the odd rows measure.
+    gates and stored bits. Classes weigh equally; half of each one chooses, and half measures.
     """
-    design, _ = resolve(design)
+    design = as_design(design)
     if design.unrolled:
         raise InputError("only the folded datapath can be hardened, not the unrolled one")
     if budget is not None and limit is not None:
@@ -86,12 +91,15 @@ def harden(
     if len(rows) < 2:
         raise InputError("hardening needs at least 2 samples: one to choose by and one to measure")
 
-    plain = replace(design, network=design.network.for_targets(y), protection=Protection())
+    judge = Judge.of(design.network, rows, y, tolerance, task)
+    plain = replace(design, network=judge.network, protection=Protection())
+    by_class = np.argsort(judge.classes, kind="stable")
+    choose_by, measure_by = rows[np.sort(by_class[::2])], rows[np.sort(by_class[1::2])]
     options = {"tolerance": tolerance, "gate_samples": gate_samples, "workers": workers}
 
     def choosing(candidate: Design) -> Assessment:
         log.info(f"Trying every fault with the protection: {candidate.protection}")
-        return assess(candidate, rows[::2], **options)
+        return assess(candidate, choose_by, **options)
 
     plans = Estimator(choosing(plain)).plans()
     if limit is None:
@@ -100,7 +108,7 @@ def harden(
     else:
         chosen = _within_limit(plain, plans, limit, choosing)
     log.info(f"Measuring before and after on other samples; chosen: {chosen.protection}")
-    before, after = (assess(each, rows[1::2], **options) for each in (plain, chosen))
+    before, after = (assess(each, measure_by, **options) for each in (plain, chosen))
     return Hardening(before, after, plans, budget, limit)
 
 

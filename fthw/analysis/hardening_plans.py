@@ -43,10 +43,9 @@ class Estimator:
     def __init__(self, plain: Assessment) -> None:
         self._plain, self._design = plain, plain.design
         self._sizes = gate_netlist(plain.design).block_sizes
-        self._failures = dict(
-            plain.gates.summary("block").select("block", "failure_sum").iter_rows()
-        )
-        faults, shares = plain.stored.faults, plain.stored.failed / plain.stored.samples
+        blocks = plain.gates.table().select("block", harm=plain.gates.balanced_shares)
+        self._failures = dict(blocks.group_by("block").sum().iter_rows())
+        faults, shares = plain.stored.faults, plain.stored.balanced_shares
         assert isinstance(faults, FaultList)
         self._by_bit = {
             bank.label: np.bincount(faults.bit[places], shares[places])

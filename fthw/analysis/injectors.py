@@ -32,8 +32,8 @@ class Counts(NamedTuple):
     mishaps: tuple[NDArray[np.int32], ...] = ()
 
     @classmethod
-    def empty(cls, faults: int, mishaps: int) -> Self:
-        return cls(Tally.empty(faults), tuple(np.zeros(faults, np.int32) for _ in range(mishaps)))
+    def empty(cls, faults: int, classes: int, mishaps: int) -> Self:
+        return cls(Tally.empty(faults, classes), tuple(np.zeros((mishaps, faults), np.int32)))
 
     @classmethod
     def of(cls, arrays: Sequence[NDArray[Any]]) -> Self:
@@ -75,6 +75,8 @@ class Injector(ABC):
     leaves_out: str  # a sentence for reports on what these faults do not cover
     mishaps: tuple[str, ...] = ()  # outcomes beyond a changed decision, the worst last
     signals: tuple[str, ...] = ()  # further things to count, which are not outcomes
+    transient: NDArray[np.bool_] | None = None  # per fault: it lasts one cycle
+    verilog: str | None = None  # of the export folder, if the design comes from one
     parallel: bool = True  # whether threads may call a counter at once
     block_samples: int = 2048
     piece_faults: int = 1024
@@ -121,6 +123,7 @@ class Injector(ABC):
             "design": self.design.options,
             "model_sha256": hashlib.sha256(model_bytes(self.design.network)).hexdigest(),
             "codes_sha256": hashlib.sha256(judge.codes.astype("<i4").tobytes()).hexdigest(),
+            "verilog_sha256": self.verilog and hashlib.sha256(self.verilog.encode()).hexdigest(),
             "tolerance": None if schema.classifies else judge.tolerance.tolist(),
         }
 

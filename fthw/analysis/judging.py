@@ -1,6 +1,7 @@
 """What counts as changed and as failed, and the running totals of a campaign."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Codes, Reals, as_reals
+from ..core.balance import first_covering, in_turns
+from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
+from ..core.scores import Scores
 
 DEFAULT_TOLERANCE = 0.05  # of each output's calibration range
 
@@ -22,11 +26,13 @@ class Tally(NamedTuple):
     failed: NDArray[np.int32]
     gain: Reals  # the summed change in the samples' scores
     witness: NDArray[np.int32]
+    failed_by_class: NDArray[np.int32]  # as [faults, classes]; see `Judge.classes`
 
     @classmethod
-    def empty(cls, faults: int) -> Self:
+    def empty(cls, faults: int, classes: int) -> Self:
         changed, failed = np.zeros((2, faults), np.int32)
-        return cls(changed, failed, np.zeros(faults), np.full(faults, -1, np.int32))
+        witness, by_class = np.full(faults, -1, np.int32), np.zeros((faults, classes), np.int32)
+        return cls(changed, failed, np.zeros(faults), witness, by_class)
 
     def add(self, places: slice | Codes, part: "Tally", first_sample: int = 0) -> None:
         """Count in `part`: the faults at `places`, on samples later than any counted so far."""
@@ -38,6 +44,22 @@ class Tally(NamedTuple):
         self.changed[places] += part.changed
         self.failed[places] += part.failed
         self.gain[places] += part.gain
+        # Most faults fail nothing, and their rows are never touched.
+        failing = np.flatnonzero(part.failed)
+        rows = failing + (places.start or 0) if isinstance(places, slice) else places[failing]
+        self.failed_by_class[rows] += part.failed_by_class[failing]
+
+
+def settle_task(
+    network: QuantizedNetwork, y: Any = None, tolerance: Any = None, task: str | None = None
+) -> QuantizedNetwork:
+    """An imported network with its task, if `task`, the targets or a tolerance tells it."""
+    if task is None:
+        network = network.for_targets(y)
+        schema = network.schema
+        if schema.task_guessed and (tolerance is not None or not schema.outputs.is_identity):
+            task = Task.REGRESSION
+    return network if task is None else network.with_schema(network.schema.with_task(task))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +73,20 @@ class Judge:
     tolerance: Reals  # per output, in target units; a classifier has no use for it
 
     @classmethod
-    def of(cls, network: QuantizedNetwork, x: Any, y: Any = None, tolerance: Any = None) -> Self:
-        network = network.for_targets(y)
+    def of(
+        cls,
+        network: QuantizedNetwork,
+        x: Any,
+        y: Any = None,
+        tolerance: Any = None,
+        task: str | None = None,
+    ) -> Self:
+        network = settle_task(network, y, tolerance, task)
+        if network.schema.task_guessed:
+            raise InputError(
+                "the model does not say whether it classifies, and what counts as a failure "
+                "depends on that; give --task classification or --task regression, or targets"
+            )
         codes, outputs = network.encode(x), network.sizes[-1]
         truth = None if y is None else network.schema.truth(y, len(codes))
         if tolerance is None:
@@ -75,6 +109,35 @@ class Judge:
     def take(self, samples: slice | Codes) -> Self:
         truth = None if self.truth is None else self.truth[samples]
         return replace(self, codes=self.codes[samples], clean=self.clean[samples], truth=truth)
+
+    @property
+    def class_count(self) -> int:
+        return max(len(self.network.schema.classes), 1)
+
+    @cached_property
+    def classes(self) -> Codes:
+        """Per sample, the class that it gets with no fault. A regression has the one class 0."""
+        schema = self.network.schema
+        return schema.decide(self.clean) if schema.classifies else np.zeros(len(self), np.int64)
+
+    @property
+    def true_classes(self) -> Codes:
+        """The same by the labels, where there are any."""
+        labelled = self.truth is not None and self.network.schema.classifies
+        return np.asarray(self.truth) if labelled else self.classes
+
+    def first(self, count: int) -> Codes:
+        """The first `count` samples, changed as little as it takes to have every class."""
+        return first_covering(self.true_classes, count)
+
+    def evenly(self, count: int) -> Codes:
+        """`count` samples, with as many of each class as can be."""
+        return np.sort(in_turns(self.classes)[:count])
+
+    def count_by_class(self, flags: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """Flags as [faults, samples], counted as [faults, classes]."""
+        members = self.classes[:, None] == np.arange(self.class_count)
+        return (flags.astype(np.float32) @ members.astype(np.float32)).astype(np.int32)
 
     @property
     def units(self) -> Reals:
@@ -104,10 +167,18 @@ class Judge:
         """The fault-free accuracy or mean squared error; NaN with no labels."""
         return np.nan if self.truth is None else float(self.scores(self.clean).mean())
 
+    @cached_property
+    def scores_without_faults(self) -> Scores | None:
+        network, truth = self.network, self.truth
+        return (
+            None if truth is None else Scores.of(network.schema, network.decode(self.clean), truth)
+        )
+
     def tally(self, outputs: Codes) -> Tally:
         """The totals for output codes given as [faults, samples, outputs]."""
         changed, failed = (outputs != self.clean).any(axis=-1), self.failures(outputs)
         severity = changed.astype(np.int8) + failed
         witness = np.where(changed.any(axis=1), severity.argmax(axis=1), -1).astype(np.int32)
         gain = (self.scores(outputs) - self.scores(self.clean)).sum(axis=1)
-        return Tally(changed.sum(1, np.int32), failed.sum(1, np.int32), gain, witness)
+        by_class = self.count_by_class(failed)
+        return Tally(changed.sum(1, np.int32), failed.sum(1, np.int32), gain, witness, by_class)

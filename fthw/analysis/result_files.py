@@ -14,21 +14,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..core.errors import InputError
+from ..core.errors import InputError, ToolError
 from ..core.files import PathLike, replacing, require_replaceable
-from .results import CampaignResult, Confirmation, Effect, Places, Sampling
+from .results import CampaignResult, Confirmation, Effect, Places, Sampling, class_columns
 
-VERSION = 1
+VERSION = 2
 
 _COUNTS = ("changed", "failed", "witness")
-_FACTS = ("samples", "metric", "target", "leaves_out")
+_FACTS = ("metric", "target", "leaves_out")
 _OWN_COLUMNS = {"fault", "outcome", *_COUNTS, "place", "about"}
 
 
 def require_writable(path: PathLike) -> None:
     """Refuse, before any work, a path that results cannot or may not be saved to."""
     _is_csv(Path(path))
-    require_replaceable(path, "fthw's results", _is_ours)
+    require_replaceable(path, "fthw's results, with no other columns", _is_untouched)
 
 
 def save_results(result: CampaignResult, path: PathLike) -> None:
@@ -39,6 +39,8 @@ def save_results(result: CampaignResult, path: PathLike) -> None:
     about = {name: getattr(result, name) for name in _FACTS} | {
         "version": VERSION,
         "faults": len(result),
+        "samples": result.samples,
+        "class_sizes": result.class_sizes.tolist(),
         "failure_sum": result.failure_sum,
         "clean_score": None if math.isnan(result.clean_score) else result.clean_score,
         "outcomes": result.outcomes,
@@ -56,7 +58,10 @@ def save_results(result: CampaignResult, path: PathLike) -> None:
         about=pl.Series([json.dumps(about)]).extend_constant(None, len(rows) - 1)
     )
     with replacing(path) as scratch:
-        (rows.write_csv if _is_csv(Path(path)) else rows.write_parquet)(scratch)
+        try:
+            (rows.write_csv if _is_csv(Path(path)) else rows.write_parquet)(scratch)
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise ToolError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
 
 
 def load_results(path: PathLike) -> CampaignResult:
@@ -111,10 +116,16 @@ def _build(rows: pl.DataFrame, about: dict[str, Any]) -> CampaignResult:
         columns.append((pl.col("outcome") != str(Effect.NEVER_EXCITED)).alias("excited"))
     described = rows.select(columns)
     names: Any = described["fault"]
+    sizes = np.array(about.get("class_sizes", [about["samples"]]))  # version 1 has no classes
+    by_class = [column(name, pl.Int32) for name in class_columns(sizes) or ["failed"]]
+    upsets = (rows["site"] == "upset").to_numpy()
     return CampaignResult(
         faults=names,
         **{name: column(name, pl.Int32) for name in _COUNTS},
         **{name: about[name] for name in _FACTS},
+        failed_by_class=np.column_stack(by_class),
+        class_sizes=sizes,
+        transient=upsets if upsets.any() else None,
         score=column("score", pl.Float64),
         clean_score=math.nan if about["clean_score"] is None else about["clean_score"],
         catalogue=_Saved(described, places, about["provenance"]),
@@ -149,4 +160,16 @@ def _is_ours(path: Path) -> bool:
     try:
         return _OWN_COLUMNS.issubset(_scan(path).collect_schema())
     except pl.exceptions.PolarsError:
+        return False
+
+
+def _is_untouched(path: Path) -> bool:
+    """Whether these are results to which the user has added no column."""
+    try:
+        about = json.loads(_scan(path).select("about").drop_nulls().head(1).collect().item())
+        written = {*_OWN_COLUMNS, "score", "worst_share", "weight"}
+        written |= {*about["columns"], *about["mishaps"], *about["signals"]}
+        written |= {*class_columns(np.array(about.get("class_sizes", [])))}
+        return written.issuperset(_scan(path).collect_schema())
+    except (pl.exceptions.PolarsError, ValueError, LookupError, TypeError):
         return False

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -34,6 +35,13 @@ class Catalogue(Protocol):
     def describe(self, places: Places) -> "pl.LazyFrame": ...
 
     def provenance(self) -> dict[str, Any]: ...
+
+
+def class_columns(class_sizes: Codes) -> list[str]:
+    """The table's columns of failures by class. A detector's alarm is its rarer class."""
+    if len(class_sizes) == 2:
+        return ["false_alarms", "misses"][:: 1 if class_sizes[1] <= class_sizes[0] else -1]
+    return [f"failed_{at}" for at in range(len(class_sizes))] if len(class_sizes) > 1 else []
 
 
 def group_keys(catalogue: Catalogue, by: Sequence[str]) -> list[str]:
@@ -85,14 +93,18 @@ class Sampling:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CampaignResult:
-    """One entry per fault in each array. Scores are NaN with no labels."""
+    """One entry per fault in each array. Scores are NaN with no labels.
+
+    A sample's class here is the one that it gets with no fault, and a regression has one class.
+    """
 
     faults: Sequence[Any]
     changed: NDArray[np.int32]
     failed: NDArray[np.int32]
     score: Reals
     witness: NDArray[np.int32]
-    samples: int
+    failed_by_class: NDArray[np.int32]  # as [faults, classes]
+    class_sizes: Codes
     clean_score: float
     metric: str
     target: str
@@ -100,6 +112,7 @@ class CampaignResult:
     catalogue: Catalogue
     mishaps: Mapping[str, NDArray[np.int32]] = field(default_factory=dict)
     signals: Mapping[str, NDArray[np.int32]] = field(default_factory=dict)
+    transient: NDArray[np.bool_] | None = None  # which faults last one cycle, if any do
     sampling: Sampling | None = None
     confirmation: Confirmation | None = None
 
@@ -107,10 +120,52 @@ class CampaignResult:
         return len(self.failed)
 
     @property
+    def samples(self) -> int:
+        return int(self.class_sizes.sum())
+
+    @property
     def failure_sum(self) -> float:
-        """The sum over the faults of `failed / samples`; an estimate if they were sampled."""
-        total = self.failed @ self.sampling.weight if self.sampling else self.failed.sum(dtype=int)
-        return float(total / self.samples)
+        """The sum over the lasting faults of `failed / samples`; an estimate if sampled."""
+        return float(self._lasting_total(self.failed) / self.samples)
+
+    @property
+    def failure_sum_by_class(self) -> Reals:
+        """`failure_sum` on each class's own samples; NaN for a class that has none."""
+        sizes = np.where(self.class_sizes, self.class_sizes, np.nan)
+        return self._lasting_total(self.failed_by_class) / sizes
+
+    @property
+    def balanced_failure_sum(self) -> float:
+        """`failure_sum` with every class weighing the same."""
+        return float(np.nanmean(self.failure_sum_by_class))
+
+    @property
+    def upset_failures(self) -> float | None:
+        """How many samples a one-cycle upset fails on average, if any upsets were tried."""
+        tried = self.transient is not None and self.transient.any()
+        return float(self.failed[self.transient].mean()) if tried else None
+
+    def class_shares(self, places: Places = slice(None)) -> Reals:
+        """As [faults, classes], the share of each class's samples that a fault fails."""
+        return self.failed_by_class[places] / np.maximum(self.class_sizes, 1)
+
+    @property
+    def balanced_shares(self) -> Reals:
+        """Per fault, its part of `balanced_failure_sum`."""
+        return self.class_shares().sum(axis=1) / np.count_nonzero(self.class_sizes)
+
+    @cached_property
+    def worst_share(self) -> Reals:
+        """Per fault, the share that it fails of the class that it hurts most."""
+        failing, shares = np.flatnonzero(self.failed), np.zeros(len(self))
+        shares[failing] = self.class_shares(failing).max(axis=1)
+        return shares
+
+    def _lasting_total(self, counts: NDArray[np.int32]) -> Any:
+        counted = self.failed > 0 if self.transient is None else (self.failed > 0) & ~self.transient
+        if self.sampling:
+            return self.sampling.weight[counted] @ counts[counted]
+        return counts[counted].sum(axis=0, dtype=np.int64)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -119,7 +174,7 @@ class CampaignResult:
 
     @property
     def worst(self) -> int:
-        """The place of the fault that fails most samples."""
+        """The place of the fault that heads the ranking."""
         return int(self._harm.argmax())
 
     @property
@@ -128,12 +183,15 @@ class CampaignResult:
         known = "excited" in self.catalogue.describe(slice(0)).collect_schema()
         return (*map(str, list(Effect)[not known :]), *self.mishaps)
 
-    @property
+    @cached_property
     def _harm(self) -> Codes:
-        return self.failed.astype(np.int64) << 32 | self.changed
+        failing, severity = np.flatnonzero(self.failed), np.zeros(len(self), np.int64)
+        by_share = np.unique(self.worst_share[failing], return_inverse=True)[1]
+        severity[failing] = 1 + np.unique(by_share << 32 | self.failed[failing], True, True)[2]
+        return severity << 32 | self.changed
 
     def ranking(self, top: int | None = None) -> Codes:
-        """The faults' places, worst first: by `failed`, then `changed`, then place."""
+        """The faults' places, worst first: by `worst_share`, `failed`, `changed`, then place."""
         mildness = -self._harm
         if top is None or require_integer("top", top, 0) >= len(self):
             return np.argsort(mildness, kind="stable")
@@ -158,16 +216,19 @@ class CampaignResult:
         def count(chosen: pl.Expr) -> pl.Expr:
             return (pl.col("weight") * chosen).sum().round().cast(pl.Int64)
 
+        lasting = True if self.transient is None else pl.Series(~self.transient)
         groups = (
             rows.with_columns(weight=weight, harm=pl.Series(self._harm))
+            .with_columns(summed=pl.col("weight") * pl.col("failed") * lasting)
             .with_row_index("place")
             .drop_nulls(keys)
             .group_by(keys)
             .agg(
                 count(pl.lit(1)).alias("faults"),
-                (pl.col("weight") * pl.col("failed")).sum().alias("failure_sum") / self.samples,
+                pl.col("summed").sum().alias("failure_sum") / self.samples,
                 pl.col("place").filter(pl.col("harm") == pl.col("harm").max()).min().alias("worst"),
                 pl.col("failed").max().alias("worst_failed"),
+                pl.col("worst_share").max(),
                 *(count(pl.col("outcome") == name).alias(name) for name in self.outcomes),
             )
             .sort(keys)
@@ -194,7 +255,8 @@ class CampaignResult:
         listed = self.sampling.places[places] if self.sampling else places
         rows = self.catalogue.describe(listed)
         counts = {name: getattr(self, name) for name in ("changed", "failed", "score", "witness")}
-        counts |= {**self.mishaps, **self.signals}
+        counts |= {**self.mishaps, **self.signals, "worst_share": self.worst_share}
+        counts |= dict(zip(class_columns(self.class_sizes), self.failed_by_class.T, strict=False))
         if self.sampling:
             counts["weight"] = self.sampling.weight
 

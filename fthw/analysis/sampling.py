@@ -8,6 +8,7 @@ harmful ones, are soon used up, and the large ones are not left to a handful of 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from ..core.arrays import Codes
@@ -20,7 +21,12 @@ _LEAST_FREEDOM = 30
 
 
 def sample(
-    strata: Codes, count: Callable[[Codes], Counts], samples: int, margin: float, seed: int
+    strata: Codes,
+    count: Callable[[Codes], Counts],
+    samples: int,
+    margin: float,
+    seed: int,
+    transient: NDArray[np.bool_] | None = None,
 ) -> tuple[Counts, Sampling]:
     """Draw more and more faults, until the 95% interval is within `margin` of the estimate."""
     strata = np.unique(strata, return_inverse=True)[1]
@@ -39,6 +45,8 @@ def sample(
         parts.append(count(rounds[-1]))
         taken, places = wanted, np.concatenate(rounds)
         harm = np.concatenate([part.tally.failed for part in parts], dtype=np.int64)
+        if transient is not None:  # these are no part of `failure_sum`
+            harm[transient[places]] = 0
         estimate, below, above, freedom = _estimate(harm, strata[places], sizes, taken)
         if len(places) == len(strata) or (freedom >= _LEAST_FREEDOM and above <= margin * estimate):
             break

@@ -92,7 +92,7 @@ class SimulatedInjector(WordInjector):
         score = self.judge.clean_score + due.gain / result.samples
         wrong = np.flatnonzero(
             (due.changed != result.changed)
-            | (due.failed != result.failed)
+            | (due.failed_by_class != result.failed_by_class).any(axis=1)
             | (due.witness != result.witness)
             | ~np.isclose(score, result.score, rtol=1e-6, atol=1e-12, equal_nan=True)
         )

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Reals, as_reals
+from ..core.balance import in_proportion, is_uneven
 from ..core.design import Design
 from ..core.errors import InputError, require_choice, require_integer
 from ..core.network import Network
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
-from ..hdl.exporting import Source, resolve
+from ..core.schema import Label
+from ..hdl.exporting import Source, require_unedited, resolve
 from .fast.reruns import Reruns
 from .fault_models import FAULT_MODELS, FaultModel
 from .judging import Judge
@@ -21,6 +23,7 @@ TRIAL_SAMPLES = 256  # parts differ more than samples do, so more trials beat lo
 TRIALS = 400
 MAX_TRIALS = 1_000_000
 _REPLICATES = 2000
+_PILOT_TRIALS = 1000
 _TRIALS_PER_TASK = 100
 _MOST_THREADS = 4  # more would only queue for the interpreter
 
@@ -38,12 +41,14 @@ class Sweep:
     """`failure` is the chance that a decision differs from the fault-free one, as in a campaign.
 
     `score` is the accuracy or mean squared error that `metric` names; NaN with no labels.
+    Where classes are uneven, `recall` has each class's own accuracy, by its label.
     """
 
     model: type[FaultModel]
     levels: Reals
     failure: Estimate
     score: Estimate
+    recall: dict[Label, Estimate]
     clean_score: float
     metric: str
     samples: int
@@ -54,7 +59,8 @@ class Sweep:
     def columns(self) -> dict[str, Reals]:
         """A table with a row per level."""
         table = {"level": self.levels}
-        for name, estimate in (("failure", self.failure), (self.metric, self.score)):
+        recalls = [(f"recall_{label}", each) for label, each in self.recall.items()]
+        for name, estimate in (("failure", self.failure), (self.metric, self.score), *recalls):
             if not np.isnan(estimate.mean).any():
                 table |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
         return table
@@ -76,6 +82,7 @@ def sweep(
     seed: int = 0,
     confidence: float = 0.95,
     tolerance: Any = None,
+    task: str | None = None,
 ) -> Sweep:
     """Draw `trials` faulty parts at each level of a fault model, and estimate their mean harm.
 
@@ -95,37 +102,36 @@ def sweep(
         raise InputError("a sweep needs at least one level")
     for level in levels:
         faults.check(level)
-    judge = Judge.of(design.network, x, y, tolerance)
+    judge = Judge.of(design.network, x, y, tolerance, task)
     schema, firsts = judge.network.schema, range(0, trials, _TRIALS_PER_TASK)
-    rows = np.zeros((len(levels), 3, 2))
+    runs = _Trials(faults, judge, seed)
+    extremes, rows = runs.extremes(), np.zeros((len(levels), 3, 1 + len(runs.clean_scores)))
     with (
         progress(model, total=trials * np.count_nonzero(levels), unit="trial") as bar,
         thread_pool(min(usable_cores(), _MOST_THREADS)) as pool,
     ):
-        runs = _Trials(faults, judge, seed)
         tasks = {
             at: [pool.submit(runs, level, first, trials) for first in firsts]
             for at, level in enumerate(levels.tolist())
             if level
         }
         for at, started in tasks.items():
-            for task in started:
-                bar.update(len(task.result()))
-            outcomes = np.concatenate([task.result() for task in started])
-            ends = _interval(outcomes, confidence, runs.random(levels[at], trials))
-            if not outcomes[:, 1].any():
-                # No trial failed, which leaves room for rare parts that fail every sample.
-                unseen = outcomes[:, 0].max() * (1 - (1 - confidence) ** (1 / trials))
-                ends[2, 0] = unseen
-                ends[1:, 1] += np.array([-unseen, unseen]) * schema.classifies
+            for each in started:
+                bar.update(len(each.result()))
+            outcomes = np.concatenate([each.result() for each in started])
+            ends = _interval(outcomes, extremes, confidence, runs.random(levels[at], trials))
             rows[at] = faults.chance(levels[at]) * ends
-    failure, gain = rows.T
-    score = np.clip(judge.clean_score + gain, 0, 1 if schema.classifies else None)
+    failure, *gains = rows.T
+    score, *recalls = (
+        Estimate(*np.clip(clean + gain, 0, 1 if schema.classifies else None))
+        for clean, gain in zip(runs.clean_scores, gains, strict=True)
+    )
     return Sweep(
         model=type(faults),
         levels=levels,
         failure=Estimate(*failure),
-        score=Estimate(*score),
+        score=score,
+        recall={schema.classes[at]: each for at, each in zip(runs.classes, recalls, strict=True)},
         clean_score=judge.clean_score,
         metric=schema.metric,
         samples=len(judge),
@@ -139,7 +145,10 @@ def as_design(source: Source | QuantizedNetwork) -> Design:
     """A bare network stands for its default design."""
     if isinstance(source, Network):
         raise InputError("faults act on the integer network; quantize this model first")
-    return Design(source) if isinstance(source, QuantizedNetwork) else resolve(source)[0]
+    if isinstance(source, QuantizedNetwork):
+        return Design(source)
+    require_unedited(source)
+    return resolve(source)[0]
 
 
 class _Trials:
@@ -148,16 +157,44 @@ class _Trials:
     def __init__(self, faults: FaultModel, judge: Judge, seed: int) -> None:
         self._faults, self._window = faults, np.arange(min(len(judge), TRIAL_SAMPLES))
         judge = judge.take(np.random.default_rng(seed).permutation(len(judge)))
+        uneven = judge.truth is not None and is_uneven(judge.true_classes)
+        if uneven:  # every window then has its share of a rare class
+            judge = judge.take(in_proportion(judge.true_classes))
         self._reruns, self._scores = Reruns(faults.design, judge.codes), judge.scores(judge.clean)
         self._judge = replace(judge, codes=judge.codes[:, :0])  # judging never reads the inputs
-        self._seed = seed
+        self._seed, self._whole = seed, judge
+        self.classes = np.unique(judge.true_classes).tolist() if uneven else []
+        # A score is a weighted mean over the samples: of them all, then of each class.
+        members = np.array([np.ones(len(judge)), *(judge.truth == at for at in self.classes)])
+        self._weights = members / members.mean(axis=1, keepdims=True)
+        self.clean_scores = (self._weights * self._scores).mean(axis=1)
+        self.clean_scores[0] = judge.clean_score
+
+    def extremes(self) -> Reals:
+        """The least and the most that a part which no trial met could do, per column.
+
+        Accuracy can fall to 0. A squared error has no useful bound, so the worst of many single
+        faults in the unprotected design stands in for one.
+        """
+        model, judge = type(self._faults), self._whole
+        ends = np.zeros((2, 1 + len(self.clean_scores)))
+        ends[1, 0] = 1
+        if judge.truth is not None and judge.network.schema.classifies:
+            ends[0, 1:] = -self.clean_scores
+        elif judge.truth is not None and (level := model.single_fault_level):
+            bare = _Trials(
+                model(replace(self._faults.design, protection="none")), judge, self._seed
+            )
+            firsts = range(0, _PILOT_TRIALS, _TRIALS_PER_TASK)
+            ends[1, 1] = max(bare(level, first, _PILOT_TRIALS)[:, 2].max() for first in firsts)
+        return ends
 
     def random(self, level: float, trial: int) -> np.random.Generator:
         """Each task has its own stream, so that results do not depend on the number of cores."""
         return np.random.default_rng([self._seed, trial, *level.as_integer_ratio()])
 
     def __call__(self, level: float, first: int, trials: int) -> Reals:
-        """Per part of one task: its weight, share of failed samples, and change in score."""
+        """Per part of one task: its weight, share of failed samples, and change in each score."""
         random, count = self.random(level, first), min(_TRIALS_PER_TASK, trials - first)
         batches = np.array_split(range(count), -(-count // self._reruns.batch(len(self._window))))
         return np.concatenate([self._run(level, len(batch), random) for batch in batches])
@@ -168,14 +205,18 @@ class _Trials:
         judge, draw = self._judge.take(rows), self._faults.draw(level, count, random)
         outputs = self._reruns.outputs(draw.parts, rows)
         gain = judge.scores(outputs) - self._scores[rows]
-        return np.column_stack([draw.weights, judge.failures(outputs).mean(1), gain.mean(1)])
+        gains = (self._weights[:, rows] * gain).mean(axis=2)
+        return np.column_stack([draw.weights, judge.failures(outputs).mean(1), *gains])
 
 
-def _interval(outcomes: Reals, confidence: float, random: np.random.Generator) -> Reals:
+def _interval(
+    outcomes: Reals, extremes: Reals, confidence: float, random: np.random.Generator
+) -> Reals:
     """[mean, low, high] for each column after the first, which holds the weights.
 
-    This is the Bayesian bootstrap. Harm is skewed, and a plain bootstrap would forget the bad
-    trials that were not drawn, so each end counts the trial that pulls hardest its way once more.
+    This is the Bayesian bootstrap. It knows only the trials that were drawn, and a rare part may
+    do far more harm than any of them. So each end counts one more trial: an extreme one, or else
+    the one that pulls hardest its way.
     """
     weights, values = outcomes[:, 0], outcomes[:, 1:]
     mean = weights @ values / weights.sum()
@@ -188,6 +229,8 @@ def _interval(outcomes: Reals, confidence: float, random: np.random.Generator) -
     totals, sums = np.hsplit(np.asarray(replicates), [1])
     extra = random.standard_exponential((_REPLICATES, 1))
     ends = []
+    pulls = np.vstack([pulls, weights.max() * (extremes - mean)])
+    weights = np.append(weights, [weights.max()] * 2)
     for side, hardest in ((-1, pulls.argmin(axis=0)), (1, pulls.argmax(axis=0))):
         pull = pulls[hardest, range(len(mean))]
         moved = (sums + extra * pull) / (totals + extra * weights[hardest])

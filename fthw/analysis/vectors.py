@@ -80,18 +80,19 @@ def select_vectors(
     sites: Iterable[str] | None = None,
     synthetic: bool = True,
     tolerance: Any = None,
+    task: str | None = None,
     seed: int = 0,
 ) -> VectorSet:
     """Choose up to `count` vectors, best first, stopping once they reach `coverage`.
 
     They are rows of `x` or, if `synthetic`, rows with some inputs changed: real data leaves many
-    bits idle, such as those of a pixel that is always dark. `y` only settles a guessed task.
+    bits idle, such as those of a pixel that is always dark. `y` only settles the task.
     """
     design, count = as_design(design), require_integer("count", count, 1, MAX_VECTORS)
     if not 0 < coverage <= 1:
         raise InputError(f"coverage must be a share above 0 and up to 1, not {coverage}")
     random = np.random.default_rng(require_integer("seed", seed, 0))
-    judge = replace(Judge.of(design.network, x, y, tolerance), truth=None)
+    judge = replace(Judge.of(design.network, x, y, tolerance, task), truth=None)
     every = FaultList.exhaustive(design.sites, [sites] if isinstance(sites, str) else sites)
     faults = every[_may_show(design, every)]
     if not len(faults):
@@ -155,7 +156,8 @@ def _candidates(
     design: Design, judge: Judge, probes: FaultList, synthetic: bool, random: Generator
 ) -> Codes:
     """The rows that witness most probes, then copies with a random share of inputs redrawn."""
-    some = judge.take(random.permutation(len(judge))[:_BLOCK_SAMPLES])
+    some = judge.take(random.permutation(len(judge)))
+    some = some.take(some.first(_BLOCK_SAMPLES))
     votes = np.bincount(_tally(design, some, probes).witness + 1, minlength=len(some) + 1)[1:]
     rows = some.codes[np.argsort(-votes, kind="stable")[:_CANDIDATES]]
     if not synthetic:
@@ -209,7 +211,7 @@ def _shows(design: Design, judge: Judge, vector: Codes, faults: FaultList) -> ND
 
 
 def _tally(design: Design, judge: Judge, faults: FaultList) -> Tally:
-    total = Tally.empty(len(faults))
+    total = Tally.empty(len(faults), judge.class_count)
     for first in range(0, len(judge) if len(faults) else 0, _BLOCK_SAMPLES):
         engine = Engine(design, judge.take(slice(first, first + _BLOCK_SAMPLES)))
         total.add(slice(None), engine.tally(faults), first)

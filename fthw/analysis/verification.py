@@ -1,23 +1,26 @@
 """RTL against the integers, exactly, and the integers against the float model."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Codes
+from ..core.balance import covering_order
 from ..core.design import Design
 from ..core.emulation import emulate
 from ..core.errors import CheckError, InputError
 from ..core.faults import Faults, parse_faults
 from ..core.files import PathLike
+from ..core.schema import Label
+from ..core.scores import Scores
 from ..hdl.exporting import Source, is_as_exported, resolve
 from ..hdl.verilog import verilog as fresh_verilog
-from ..targets.base import Job, Target
+from ..targets.base import Job, Target, require_waveform_path
 from ..targets.registry import first_available, open_target
-from .judging import Judge
+from .judging import Judge, settle_task
 
 _MOST_BEATS = 2_000_000  # more than any simulator takes in a time budget; saves preparing the rest
 _STORED_WORD = re.compile(r"^ *(?P<place>\S+ ?\[\d+\]) = (?P<word>[^;\n]+);", re.MULTILINE)
@@ -50,9 +53,10 @@ class Verification:
     edit: str | None  # a change to the exported Verilog that fails it whatever the samples show
     rms_error: float
     max_error: float
-    agreement: float  # the share of decisions that equal the float model's
+    agreement: float  # the share of decisions that equal the float model's; NaN with no known task
     score: float  # NaN with no labels, like the next
     float_score: float
+    recall: dict[Label, float]  # by class, where classes are uneven
 
     @property
     def passed(self) -> bool:
@@ -71,6 +75,7 @@ def verify(
     on: str | None = None,
     seconds: float | None = 10,
     waveform: PathLike | None = None,
+    task: str | None = None,
     **options: Any,
 ) -> Verification:
     """Simulate as many samples as fit in `seconds` (all with None) and compare every output code.
@@ -79,14 +84,19 @@ def verify(
     first mismatch, or of the first sample.
     """
     source, (design, verilog) = design, resolve(design)
-    network, listed = design.network.for_targets(y), parse_faults(faults)
+    network, listed = settle_task(design.network, y, task=task), parse_faults(faults)
     rows, masks = network.schema.rows(x), design.masks(listed)
-    judge = Judge.of(network, rows, y)
-    if waveform and Path(waveform).suffix != ".vcd":
-        raise InputError(f"a waveform's name must end in .vcd, not {waveform}")
+    unsettled = network.schema.task_guessed  # only `agreement` depends on the task
+    judge = Judge.of(network, rows, y, task=network.schema.task)
+    if waveform:
+        require_waveform_path(waveform)
     if seconds is not None and not seconds > 0:
         raise InputError(f"seconds must be above 0, not {seconds}")
-    codes = judge.codes[: None if seconds is None else max(_MOST_BEATS // network.sizes[0], 1)]
+    # Time may run out after a few samples, so those should have every class.
+    order = covering_order(judge.true_classes)
+    codes = judge.codes[
+        order[: None if seconds is None else max(_MOST_BEATS // network.sizes[0], 1)]
+    ]
 
     with open_target(on or first_available("cocotb"), design, verilog, **options) as target:
         shown = 0
@@ -102,14 +112,16 @@ def verify(
         if waveform:
             target.run([Job(codes[shown : shown + 1], masks)], waveform=Path(waveform))
 
-    judge, schema = judge.take(slice(len(outputs))), network.schema
-    real, reference = network.decode(outputs), network.source.forward(rows[: len(outputs)])
+    ran, schema = order[: len(outputs)], network.schema
+    judge, first = judge.take(ran), first and replace(first, sample=int(ran[first.sample]))
+    real, reference = network.decode(outputs), network.source.forward(rows[ran])
     errors = np.abs(real - reference)
     if schema.classifies:
         agrees = schema.decide(real) == schema.decide(reference)
     else:
         agrees = (errors <= judge.tolerance).all(axis=1)
     truth = judge.truth
+    scores = None if truth is None else Scores.of(schema, real, truth)
     return Verification(
         target=target.name,
         samples=len(outputs),
@@ -120,8 +132,9 @@ def verify(
         edit=_edit(source, design, verilog, target),
         rms_error=float(np.sqrt((errors**2).mean())),
         max_error=float(errors.max()),
-        agreement=float(agrees.mean()),
-        score=np.nan if truth is None else float(schema.sample_scores(real, truth).mean()),
+        agreement=np.nan if unsettled else float(agrees.mean()),
+        score=scores.value if scores else np.nan,
+        recall=scores.recall if scores else {},
         float_score=np.nan
         if truth is None
         else float(schema.sample_scores(reference, truth).mean()),

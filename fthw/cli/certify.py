@@ -8,9 +8,11 @@ import numpy as np
 from tabulate import tabulate
 
 from ..analysis.certificates import NOT_COVERED, Certificate, certify
+from ..core.balance import is_uneven
+from ..core.scores import NO_BETTER_THAN_CONSTANT, listed_shares
 from ..exchange.models import load
 from ..training.objective import require_number
-from .data_options import add_sample_options, read_samples
+from .data_options import add_sample_options, add_task_option, read_samples
 from .output import Outcome
 
 _MOST_ROWS = 9
@@ -20,6 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="QMODEL", help="a quantized model, or a folder that `fthw export` wrote")
     add_sample_options(parser)
+    add_task_option(parser)
     add(
         "-k",
         "--neurons",
@@ -54,7 +57,7 @@ def configure(parser: ArgumentParser) -> None:
         type=float,
         default=0,
         metavar="SHARE",
-        help="exit with status 1 if less than this share, from 0 to 1, is proven",
+        help="exit 1 if a lesser share, from 0 to 1, is proven; classes weigh equally",
     )
 
 
@@ -63,9 +66,15 @@ def run(args: Namespace) -> Outcome:
     network = _open(args.model)
     data, rows = read_samples(args, network)
     budget = {"neurons": args.neurons, "weights": args.weights}
-    certificate = certify(network, data.x, data.y, tolerance=args.tolerance, **budget)
+    certificate = certify(
+        network, data.x, data.y, tolerance=args.tolerance, task=args.task, **budget
+    )
+    network = certificate.judge.network
     facts: dict[str, Any] = budget | {
         "share": certificate.share,
+        "balanced_share": certificate.balanced_share,
+        "class_shares": certificate.class_shares,
+        "constant": certificate.constant,
         "shares": certificate.shares,
         "proven": certificate.proven.sum(),
         "samples": len(data),
@@ -84,6 +93,11 @@ def run(args: Namespace) -> Outcome:
         if certificate.exact
         else "This is a lower bound: more rows may be safe than can be proven.",
     ]
+    if is_uneven(certificate.judge.true_classes):
+        by_class = listed_shares(certificate.class_shares)
+        lines.insert(1, f"By class: {by_class}; {certificate.balanced_share:.2%} on average.")
+    if certificate.constant:
+        lines.insert(0, f"{NO_BETTER_THAN_CONSTANT} This proves nothing of use.")
     if (bound := certificate.bound) is not None:
         facts |= {"bound": bound.max(0), "mean_bound": bound.mean(0)}
         lines.append(
@@ -96,15 +110,18 @@ def run(args: Namespace) -> Outcome:
         facts["attack"] = {"row": row, "faults": faults}
         lines.append(f"Worst faults for row {row}: {' '.join(f'--fault {x}' for x in faults)}")
     lines.append(f"Not covered: faults in {NOT_COVERED}.")
-    return Outcome("\n".join(lines), facts, certificate.share >= args.require)
+    proven = 0 if certificate.constant else certificate.balanced_share
+    if proven < args.require:
+        lines.append(f"FAIL: {args.require:.2%} is required, with classes weighing equally.")
+    return Outcome("\n".join(lines), facts, proven >= args.require)
 
 
 def _open(path: str) -> Any:
     if not Path(path).is_dir():
         return load(path)
-    from ..hdl.exporting import load_design
+    from ..analysis.sweeps import as_design
 
-    return load_design(path).network
+    return as_design(path).network
 
 
 def _table(certificate: Certificate) -> str:

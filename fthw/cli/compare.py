@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
         help=f"repeatable: all, {OBJECTIVE_HELP} (default: six usual ones)",
     )
     add("--seeds", type=int, default=3, metavar="N", help="networks per objective (default: 3)")
+    add("--seed", type=int, default=0, metavar="N", help="the first of them (default: 0)")
     add("--bits", type=int, default=8, metavar="N", help="the word length (default: 8)")
     add(
         "--faults",
@@ -48,7 +49,7 @@ def run(args: Namespace) -> Outcome:
     _check_outputs(args)
     options = training_options(args)
     options |= {
-        name: getattr(args, name) for name in ("seeds", "test", "bits", "trials", "neurons")
+        name: getattr(args, name) for name in ("seeds", "seed", "test", "bits", "trials", "neurons")
     }
     faults = dict(map(_fault_levels, args.faults or []))
     data = read_data(args)

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..analysis.sweeps import as_design
 from ..core.design import Design
-from ..hdl.exporting import load_design
-from .data_options import add_reading_options
+from .data_options import add_reading_options, add_task_option
 from .design_options import load_quantized
 
 
@@ -23,10 +23,11 @@ def add_source_argument(parser: ArgumentParser) -> None:
 
 def open_design(args: Namespace) -> Design:
     source = args.directory
-    return Design(load_quantized(source)) if Path(source).is_file() else load_design(source)
+    return Design(load_quantized(source)) if Path(source).is_file() else as_design(source)
 
 
 def add_judging_options(parser: ArgumentParser) -> None:
+    add_task_option(parser)
     parser.add_argument(
         "--tolerance",
         type=names,
@@ -53,7 +54,7 @@ def data_arguments(args: Namespace) -> list[str]:
     reading = ArgumentParser()
     add_reading_options(reading)
     words = []
-    for name in ("data", *vars(reading.parse_args([])), "split", "samples"):
+    for name in ("data", *vars(reading.parse_args([])), "task", "split", "samples"):
         given, flag = getattr(args, name), f"--{name.replace('_', '-')}"
         for value in given if isinstance(given, list) else [] if given is None else [given]:
             if isinstance(value, bool):

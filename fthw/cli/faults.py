@@ -1,6 +1,5 @@
 """`fthw faults`"""
 
-import math
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
@@ -8,52 +7,53 @@ from typing import Any
 from tabulate import tabulate
 
 from ..analysis.campaigns import REPLAY_SECONDS, Plan, open_injector
-from ..analysis.results import CampaignResult, Confirmation, group_keys
+from ..analysis.judging import Judge
+from ..analysis.results import CampaignResult, Confirmation, class_columns, group_keys
+from ..core.balance import is_uneven
 from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
+from ..core.schema import Label
 from ..hdl.exporting import load_design
+from ..reporting.harm import sums_by_class, worst_harm
 from .data_options import add_sample_options, read_samples
 from .design_options import add_target_options, target_options
+from .fault_options import add_judging_options, names
 from .output import Outcome, require_not_input
 
 Rows = list[dict[str, Any]]
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
 def configure(parser: ArgumentParser) -> None:
     add_target_options(parser, "emulator")
     add_sample_options(parser)
-    names = {"type": _names, "metavar": "A,B,..."}
+    listed = {"type": names, "metavar": "A,B,..."}
 
     add = parser.add_argument_group("which faults").add_argument
     add(
         "--sites",
-        **names,
+        **listed,
         help="of input, weight, bias, neuron and lane; on gates, kinds of block (default: all)",
     )
-    add("--kinds", **names, help="of sa0, sa1 and flip (default: sa0,sa1)")
+    add("--kinds", **listed, help="of sa0, sa1 and flip (default: sa0,sa1)")
     add("--upsets", type=int, metavar="N", help="on gates, also try N one-cycle flip-flop upsets")
     add("--margin", type=float, metavar="M", help="sample until failure_sum is known to this share")
-    add("--seed", type=int, default=0, metavar="N", help="of every random draw (default: 0)")
-    add(
-        "--tolerance",
-        type=_names,
-        metavar="T",
-        help="how far a regression may move, in target units: one value, or one per output "
-        "(default: 5%% of its range)",
-    )
-
+    add_judging_options(parser)
     add = parser.add_argument_group("the result").add_argument
     add("-o", "--output", metavar="RESULTS", help="a .csv or .parquet file for the whole table")
     add("--top", type=int, default=10, metavar="N", help="worst faults to print (default: 10)")
     add(
-        "--by", **names, action="append", help="also sum by layer, neuron, lane, bit...; repeatable"
+        "--by",
+        **listed,
+        action="append",
+        help="also sum by layer, neuron, lane, bit...; repeatable",
     )
     add("--max-failure-sum", type=float, metavar="F", help="exit 1 if failure_sum is above this")
-    add("--max-worst", type=float, metavar="W", help="exit 1 if a fault fails a larger share")
+    add(
+        "--max-worst",
+        type=float,
+        metavar="W",
+        help="exit 1 if a fault fails a larger share of any class",
+    )
     add(
         "--replay",
         type=float,
@@ -76,24 +76,27 @@ def run(args: Namespace) -> Outcome:
         args.margin, args.seed, args.replay, args.workers, args.scheduler, checkpoints, args.output
     )
     data, rows = read_samples(args, load_design(args.directory).network)
-    options = {name: getattr(args, name) for name in ("sites", "kinds", "upsets", "tolerance")}
+    options = {
+        name: getattr(args, name)
+        for name in ("sites", "kinds", "upsets", "tolerance", "task", "replay")
+    }
     options |= target_options(args) | {"on": args.on or "emulator", "seed": args.seed}
     injector = open_injector(args.directory, data.x, data.y, **options)
     for by in args.by or ():
         group_keys(injector, by)
-    return _outcome(plan.run(injector), rows, args)
+    return _outcome(plan.run(injector), injector.judge, rows, args)
 
 
-def _outcome(result: CampaignResult, rows: str, args: Namespace) -> Outcome:
+def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -> Outcome:
     ranked = result.table(result.ranking(max(args.top, 1))).to_dicts()
     by_site = result.summary("site").to_dicts()
     summaries = {",".join(by): result.summary(*by).to_dicts() for by in args.by or ()}
     outcomes = {name: sum(row[name] for row in by_site) for name in result.outcomes}
-    broken, confirmation = _broken_limits(result, args), result.confirmation
+    broken, confirmation = _broken_limits(result, judge, args), result.confirmation
     passed = not broken and (confirmation is None or confirmation.passed)
 
     parts = [
-        _headline(result, rows),
+        _headline(result, judge, rows),
         *(_summary_table(result, groups) for groups in (by_site, *summaries.values())),
         _ranked_table(result, ranked[: args.top]),
         "\n".join(
@@ -113,6 +116,9 @@ def _outcome(result: CampaignResult, rows: str, args: Namespace) -> Outcome:
         "rows": rows,
         "failure_sum": result.failure_sum,
         "interval": result.interval,
+        "failure_sum_by_class": _by_class(result, judge),
+        **_detector_sums(result),
+        "upset_failures": result.upset_failures,
         "metric": result.metric,
         "clean_score": result.clean_score,
         "worst": ranked[0],
@@ -139,51 +145,64 @@ def _check(args: Namespace) -> None:
         raise InputError("--max-worst needs every fault, and --margin tries only some")
 
 
-def _broken_limits(result: CampaignResult, args: Namespace) -> list[str]:
+def _broken_limits(result: CampaignResult, judge: Judge, args: Namespace) -> list[str]:
     """A sampled sum must keep its limit with its whole interval."""
     broken, highest = [], result.interval[1]
     if args.max_failure_sum is not None and highest > args.max_failure_sum:
         verb = "may be" if result.sampling else "is"
         broken.append(f"failure_sum {verb} {highest:.6g}, above {args.max_failure_sum:g}")
-    share = result.failed[result.worst] / result.samples
-    if args.max_worst is not None and share > args.max_worst:
+    if args.max_worst is not None and result.worst_share[result.worst] > args.max_worst:
         fault = result.faults[result.worst]
-        broken.append(f"{fault} fails {share:.6g} of the samples, above {args.max_worst:g}")
+        broken.append(f"{fault} fails {worst_harm(result, judge)}, above {args.max_worst:g}")
     return broken
 
 
-def _headline(result: CampaignResult, rows: str) -> str:
+def _by_class(result: CampaignResult, judge: Judge) -> dict[Label, float]:
+    return dict(zip(judge.network.schema.classes, result.failure_sum_by_class, strict=False))
+
+
+def _detector_sums(result: CampaignResult) -> dict[str, float]:
+    sums = zip(class_columns(result.class_sizes), result.failure_sum_by_class, strict=False)
+    return dict(sums) if len(result.class_sizes) == 2 else {}
+
+
+def _headline(result: CampaignResult, judge: Judge, rows: str) -> str:
     faults, total = f"{len(result):,}", f"failure_sum {result.failure_sum:,.3f}"
     if result.sampling:
         faults += f" of {result.sampling.population:,}"
         total += " (95% interval {:,.3f} to {:,.3f})".format(*result.interval)
     text = f"{total}: {faults} faults on {result.samples:,} {rows}, on {result.target}.\n"
-    if failed := result.failed[result.worst]:
+    if result.failed.any():
         worst = "The worst of those tried" if result.sampling else "The worst fault"
-        text += (
-            f"{worst}, {result.faults[result.worst]}, fails {failed / result.samples:.1%} of them."
-        )
+        text += f"{worst}, {result.faults[result.worst]}, fails {worst_harm(result, judge)}."
     else:
         text += "No fault tried fails any of them."
-    if not math.isnan(result.clean_score):
-        text += f" With no fault, {result.metric} is {result.clean_score:.4g}."
+    if is_uneven(judge.classes) or len(result.class_sizes) == 2:
+        text += f"\n{sums_by_class(result, judge)}."
+    if result.upset_failures is not None:
+        text += (
+            f"\nApart from that sum, an upset fails {result.upset_failures:.3g} rows on average."
+        )
+    if judge.scores_without_faults:
+        text += f"\nWith no fault: {judge.scores_without_faults}."
     return text
 
 
 def _summary_table(result: CampaignResult, groups: Rows) -> str:
     def cell(name: str, value: Any) -> Any:
-        if name == "worst_failed":
-            return f"{value / result.samples:.1%}"
+        if name == "worst_share":
+            return f"{value:.1%}"
         return f"{value:,.3f}" if name == "failure_sum" else value
 
-    return _table([{name: cell(name, value) for name, value in row.items()} for row in groups])
+    shown = [name for name in groups[0] if name != "worst_failed"] if groups else []
+    return _table([{name: cell(name, row[name]) for name in shown} for row in groups])
 
 
 def _ranked_table(result: CampaignResult, ranked: Rows) -> str:
-    names = ("fault", "outcome", "failed", "changed", *result.mishaps, *result.signals)
+    shown = ("fault", "outcome", "failed", *_detector_sums(result), "changed")
     return _table(
         [
-            {name: row[name] for name in names}
+            {name: row[name] for name in (*shown, *result.mishaps, *result.signals)}
             | ({} if row["score"] is None else {result.metric: f"{row['score']:.4g}"})
             | {"witness": row["witness"] if row["witness"] >= 0 else "-"}
             for row in ranked
@@ -197,7 +216,7 @@ def _table(rows: Rows) -> str:
     cells = [[f"{v:,}" if isinstance(v, int) else str(v) for v in row.values()] for row in rows]
     sides = ["left" if cell[:1].isalpha() else "right" for cell in cells[0]]
     # The outcomes' names break over two lines, which keeps the table narrow.
-    headers = [name.replace("_failed", " fails").replace(" ", "\n") for name in rows[0]]
+    headers = [name.replace("_share", " fails").replace(" ", "\n") for name in rows[0]]
     return tabulate(cells, headers, disable_numparse=True, colalign=sides)
 
 

@@ -12,7 +12,7 @@ from ..analysis.hardening_plans import Plan
 from ..hdl.exporting import export, export_files, load_design
 from ..reporting.hardening_plot import hardening_figure
 from ..reporting.plotting import require_figure_path, save_figure
-from .data_options import add_sample_options, read_samples
+from .data_options import add_sample_options, add_task_option, read_samples
 from .output import Outcome, require_not_input
 
 _STEP = 0.8  # the table skips plans that leave more than this share of the row above's failures
@@ -21,6 +21,7 @@ _STEP = 0.8  # the table skips plans that leave more than this share of the row 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", help="a folder written by `fthw export`")
     add_sample_options(parser)
+    add_task_option(parser)
     add = parser.add_argument
     add("-o", "--output", required=True, metavar="DIR2", help="the folder for the hardened design")
     add(
@@ -44,9 +45,10 @@ def run(args: Namespace) -> Outcome:
     export_files(design, args.output)  # refuses a folder of other files now, not after the work
     data, rows = read_samples(args, design.network)
     options = {
-        name: getattr(args, name) for name in ("budget", "limit", "tolerance", "gate_samples")
+        name: getattr(args, name)
+        for name in ("budget", "limit", "tolerance", "task", "gate_samples")
     }
-    result = harden(design, data.x, data.y, **options)
+    result = harden(args.directory, data.x, data.y, **options)
     export(result.design, args.output)
     save_figure(hardening_figure(result), plot)
 
@@ -83,7 +85,10 @@ def run(args: Namespace) -> Outcome:
 
 
 def _facts(assessed: Assessment) -> dict[str, Any]:
-    sums = {"in_gates": assessed.gates.failure_sum, "in_stored_bits": assessed.stored.failure_sum}
+    sums = {
+        "in_gates": assessed.gates.balanced_failure_sum,
+        "in_stored_bits": assessed.stored.balanced_failure_sum,
+    }
     return (
         assessed.size._asdict()
         | {"area": assessed.area, "failure_sum": assessed.failure_sum}

@@ -6,6 +6,7 @@ chosen one is imported, so `fthw --help` loads nothing heavy.
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -62,6 +63,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a legacy code page lacks σ, ± and users' labels
+            stream.reconfigure(errors="backslashreplace")
     try:
         args = _parser(arguments[0] if arguments else None).parse_args(arguments or ["--help"])
         with showing_notes():

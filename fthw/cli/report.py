@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ..hdl.exporting import load_design
-from ..reporting.numbers import percent
+from ..reporting.harm import worst_harm
 from ..reporting.page import REPORT_TRIALS, RTL_SECONDS, report, require_report_path
 from .data_options import add_sample_options, read_samples
 from .fault_options import add_judging_options, data_arguments
@@ -45,16 +45,25 @@ def run(args: Namespace) -> Outcome:
     require_not_input(args.output, args.data, args.labels)
     require_report_path(args.output)
     data, rows = read_samples(args, load_design(args.directory).network)
-    shared = ("output", "results", "title", "tolerance", "neurons", "trials", "seconds", "seed")
+    shared = (
+        "output",
+        "results",
+        "title",
+        "tolerance",
+        "task",
+        "neurons",
+        "trials",
+        "seconds",
+        "seed",
+    )
     options = {name: getattr(args, name) for name in shared}
     made = report(
         args.directory, data.x, data.y, data_options=data_arguments(args), rows=rows, **options
     )
     result = made.evidence.campaigns[0]
-    share = result.failed[result.worst] / result.samples
     lines = [
         f"failure_sum {result.failure_sum:,.3f}: {len(result):,} faults on {len(data):,} {rows}. "
-        f"The worst fails {percent(share)} of them.",
+        f"The worst fails {worst_harm(result, made.evidence.judge)}.",
         *([] if made.passed else ["FAIL: the RTL disagrees with the emulator; see the report."]),
         f"Wrote {args.output}.",
     ]

@@ -6,9 +6,10 @@ from tabulate import tabulate
 
 from ..analysis.judging import Judge
 from ..core.errors import require_integer
+from ..core.scores import Scores
 from ..hdl.exporting import load_design
 from ..targets.registry import run as run_design
-from .data_options import add_sample_options, read_samples
+from .data_options import add_sample_options, add_task_option, read_samples
 from .design_options import add_fault_option, add_target_options, target_options
 from .output import Outcome
 
@@ -18,6 +19,7 @@ _ROWS_SHOWN = 20
 def configure(parser: ArgumentParser) -> None:
     add_target_options(parser, "emulator")
     add_sample_options(parser)
+    add_task_option(parser)
     add_fault_option(parser)
     parser.add_argument(
         "--net-fault", metavar="FAULT", help="with --on gates, a net's, such as control.gate17:sa0"
@@ -33,7 +35,9 @@ def run(args: Namespace) -> Outcome:
     first = 0 if args.sample is None else require_integer("--sample", args.sample, 0, len(data) - 1)
     if args.sample is not None:
         data = data.take(slice(first, first + 1))
-    judge, schema, target = Judge.of(network, data.x, data.y), network.schema, args.on or "emulator"
+    # Predictions and failures depend on the task, so this asks for it if nothing tells.
+    judge, target = Judge.of(network, data.x, data.y, task=args.task), args.on or "emulator"
+    network, schema = judge.network, judge.network.schema
     codes = run_design(
         args.directory,
         codes=judge.codes,
@@ -51,9 +55,10 @@ def run(args: Namespace) -> Outcome:
         columns["without faults"] = schema.predict(network.decode(judge.clean)).tolist()
         facts |= {"changed": (codes != judge.clean).any(axis=1).sum(), "failed": failed.sum()}
         summary += f"; the faults change {facts['changed']:,} and fail {facts['failed']:,}"
-    if data.y is not None:
-        facts[schema.metric] = judge.scores(codes).mean()
-        summary += f"; {schema.metric} {facts[schema.metric]:.4g}"
+    if judge.truth is not None:
+        scores = Scores.of(schema, network.decode(codes), judge.truth)
+        facts |= scores.facts()
+        summary += f"; {scores}"
     columns["output codes"] = [" ".join(map(str, row)) for row in codes[:_ROWS_SHOWN]]
     table = tabulate({name: cells[:_ROWS_SHOWN] for name, cells in columns.items()}, "keys")
     more = "\n... --json has every row" if len(codes) > _ROWS_SHOWN else ""

@@ -40,7 +40,7 @@ def run(args: Namespace) -> Outcome:
     _check(args)
     design = open_design(args)
     data, rows = read_samples(args, design.network)
-    shared = ("levels", "trials", "confidence", "tolerance", "seed")
+    shared = ("levels", "trials", "confidence", "tolerance", "task", "seed")
     options = {name: getattr(args, name) for name in shared}
     models = dict.fromkeys(args.model or models_for(design))
     sweeps = [sweep(design, data.x, data.y, model=model, **options) for model in models]

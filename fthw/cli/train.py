@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ..core.modelfile import require_model_path
+from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
 from ..io.data import describe
 from ..training.objective import spell
 from ..training.trainer import train
@@ -47,9 +48,9 @@ def run(args: Namespace) -> Outcome:
     facts = {"task": schema.task, "sizes": network.sizes, "model": args.output} | record
     for prefix, words, part in [("train_", "training", kept), ("", "held-out", held_out)]:
         if part is not None:
-            score = network.score(part.x, part.y)
-            facts |= {f"{prefix}{schema.metric}": score, f"{prefix}samples": len(part)}
-            shown = f"Accuracy {score:.2%}" if schema.classifies else f"MSE {score:.4g}"
-            lines.append(f"{shown} on {len(part):,} {words} rows.")
+            scores = scores_of(network, part.x, part.y)
+            facts |= scores.facts(prefix) | {f"{prefix}samples": len(part)}
+            lines.append(f"On {len(part):,} {words} rows: {scores}.")
+            lines += [NO_BETTER_THAN_CONSTANT] * scores.constant
     lines.append(f"Wrote {', '.join(map(str, written))}.")
     return Outcome("\n".join(lines), facts, record["outcome"] != "failed")

@@ -48,9 +48,9 @@ def _choose(args: Namespace) -> Outcome:
         require_vector_path(args.output)
     design = load_design(args.directory)
     data, rows = read_samples(args, design.network)
-    shared = ("count", "coverage", "sites", "tolerance", "seed")
+    shared = ("count", "coverage", "sites", "tolerance", "task", "seed")
     options = {name: getattr(args, name) for name in shared}
-    found = select_vectors(design, data.x, data.y, synthetic=not args.data_only, **options)
+    found = select_vectors(args.directory, data.x, data.y, synthetic=not args.data_only, **options)
     if args.output:
         found.save(args.output)
 

@@ -1,11 +1,14 @@
 """`fthw verify`"""
 
 import dataclasses
+import math
 from argparse import ArgumentParser, Namespace
 
+from ..analysis.judging import settle_task
 from ..analysis.verification import verify
+from ..core.scores import listed_shares
 from ..hdl.exporting import load_design
-from .data_options import add_sample_options, read_samples
+from .data_options import add_sample_options, add_task_option, read_samples
 from .design_options import add_fault_option, add_target_options, target_options
 from .output import Outcome
 
@@ -13,6 +16,7 @@ from .output import Outcome
 def configure(parser: ArgumentParser) -> None:
     add_target_options(parser, "cocotb, or amaranth without Icarus")
     add_sample_options(parser)
+    add_task_option(parser)
     add_fault_option(parser)
     parser.add_argument(
         "--seconds",
@@ -34,6 +38,7 @@ def run(args: Namespace) -> Outcome:
         data.y,
         faults=args.fault,
         on=args.on,
+        task=args.task,
         seconds=10 if args.seconds is None and args.samples is None else args.seconds,
         waveform=args.waveform,
         **target_options(args),
@@ -47,14 +52,17 @@ def run(args: Namespace) -> Outcome:
         lines.append(f"First mismatch: {result.first_mismatch}.")
     if result.edit:
         lines.append(f"Edited: {result.edit}.")
+    agree = "" if math.isnan(result.agreement) else f"{result.agreement:.2%} of decisions agree; "
     lines.append(
-        f"Against the float model: {result.agreement:.2%} of decisions agree; "
+        f"Against the float model: {agree}"
         f"output error {result.rms_error:.3g} RMS, {result.max_error:.3g} at most."
     )
     if data.y is not None:
-        metric = network.schema.metric
+        metric = settle_task(network, data.y, task=args.task).schema.metric
+        recall = f" (recall: {listed_shares(result.recall)})" if result.recall else ""
         lines.append(
-            f"On these rows, {metric} is {result.score:.4g}; float {result.float_score:.4g}."
+            f"On these rows, {metric} is {result.score:.4g}{recall}; "
+            f"float {result.float_score:.4g}."
         )
     if args.waveform:
         lines.append(f"Wrote {args.waveform}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from ..analysis.combinations import worst_faults
+from ..analysis.judging import settle_task
 from ..reporting.numbers import percent, score
 from .data_options import add_sample_options, read_samples
 from .fault_options import (
@@ -33,9 +34,14 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     design = open_design(args)
     data, rows = read_samples(args, design.network)
-    options = {name: getattr(args, name) for name in ("k", "sites", "beam", "tolerance", "seed")}
+    options = {
+        name: getattr(args, name) for name in ("k", "sites", "beam", "tolerance", "task", "seed")
+    }
     found = worst_faults(design, data.x, data.y, **options)
-    last, metric = found[-1], design.network.for_targets(data.y).schema.metric
+    last, metric = (
+        found[-1],
+        settle_task(design.network, data.y, args.tolerance, args.task).schema.metric,
+    )
     cells = [
         {"k": k, "failed": f"{each.failed:,}", "share": percent(each.failed / each.samples)}
         | ({} if data.y is None else {metric: score(each.score, metric)})

@@ -28,13 +28,28 @@ def is_uneven(classes: NDArray[Any]) -> bool:
 
 def first_covering(classes: NDArray[Any], count: int) -> Codes:
     """The first `count` rows, with the last ones giving way to classes that they would miss."""
-    later = _rank_in_class(classes) > 0
-    return np.sort(np.argsort(later, kind="stable")[:count])
+    return np.sort(covering_order(classes)[:count])
+
+
+def covering_order(classes: NDArray[Any]) -> Codes:
+    """The first row of each class, then the other rows."""
+    return np.argsort(_rank_in_class(classes) > 0, kind="stable")
 
 
 def in_turns(classes: NDArray[Any]) -> Codes:
     """The rows with the classes taking turns, so that any first few are as even as can be."""
     return np.argsort(_rank_in_class(classes), kind="stable")
+
+
+def in_proportion(classes: NDArray[Any]) -> Codes:
+    """The rows in an order in which any first few have their share of each class."""
+    return np.argsort((_rank_in_class(classes) + 0.5) * balanced_weights(classes), kind="stable")
+
+
+def repeated_evenly(classes: NDArray[Any], count: int) -> Codes:
+    """About `count` rows, as many of each class. Those of a rare class come several times."""
+    members = [np.flatnonzero(classes == each) for each in np.unique(classes)]
+    return np.column_stack([np.resize(rows, -(-count // len(members))) for rows in members]).ravel()
 
 
 def _rank_in_class(classes: NDArray[Any]) -> Codes:

@@ -8,8 +8,9 @@ therefore use only functions and constants from its own folder, which a test che
 import pickle
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 from numba.core import serialize
@@ -19,16 +20,23 @@ from numba.core.compiler import CompileResult
 from .cache import Entry, sources_hash
 from .progress import log
 
+_njit = partial(cast(Any, numba.njit), no_cfunc_wrapper=True)
+
 
 def cached(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit` for a function that Python calls."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(nogil=True, **options)(function)
+        dispatcher: Any = _njit(nogil=True, **options)(function)
         dispatcher._cache = _Cache(function)
         return dispatcher
 
     return decorate
+
+
+def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit` for a function that only compiled code calls, and so needs no slow wrapper."""
+    return _njit(no_cpython_wrapper=True, **options)
 
 
 class _Cache(NullCache):

@@ -35,6 +35,11 @@ class Address(NamedTuple):
     bank: int = 0
 
 
+class Port(NamedTuple):
+    is_input: bool
+    bits: int = 1
+
+
 class SlotWrite(NamedTuple):
     """One write to the fault port. Site 0 clears the slot."""
 
@@ -81,6 +86,8 @@ class Design:
             raise InputError(
                 f"name must be a letter, then up to 63 letters, digits or _, not {self.name!r}"
             )
+        if self.name in ("clk", "rst", *self.ports):
+            raise InputError(f"the name {self.name!r} is one of the design's ports; choose another")
 
     @property
     def options(self) -> dict[str, Any]:
@@ -127,6 +134,31 @@ class Design:
 
     def _stream(self, word: Word, values: int) -> Stream:
         return Stream(word, values, values if self.unrolled else 1)
+
+    @property
+    def ports(self) -> dict[str, Port]:
+        """The top module's ports besides `clk` and `rst`."""
+        ports = {
+            "s_axis_tdata": Port(True, self.input_stream.data_bits),
+            "s_axis_tvalid": Port(True),
+            "s_axis_tready": Port(False),
+            "s_axis_tlast": Port(True),
+            "m_axis_tdata": Port(False, self.output_stream.data_bits),
+            "m_axis_tvalid": Port(False),
+            "m_axis_tready": Port(True),
+            "m_axis_tlast": Port(False),
+        }
+        if self.protection:
+            ports["error"] = Port(False)
+        if self.fault_slots:
+            ports |= {
+                "fault_write": Port(True),
+                "fault_slot": Port(True, max((self.fault_slots - 1).bit_length(), 1)),
+                "fault_site": Port(True, sum(self.address_bits)),
+                "fault_keep": Port(True, self.mask_bits),
+                "fault_toggle": Port(True, self.mask_bits),
+            }
+        return ports
 
     @cached_property
     def product_word(self) -> Word:

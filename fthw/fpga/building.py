@@ -13,7 +13,7 @@ from ..core.errors import CheckError, InputError, require_integer
 from ..core.files import PathLike, write_files
 from ..core.progress import log
 from ..hdl import frames
-from ..hdl.exporting import Source, export_files, resolve
+from ..hdl.exporting import Source, builds, export_files, resolve, write_export
 from ..hdl.uart import divisor
 from ..hdl.verilog import verilog as fresh_verilog
 from .boards import Board, find_board
@@ -99,7 +99,10 @@ def build(
     result = _summary(work, bitstream, timing.fmax_mhz, clock_hz, baud)
     facts = {"fthw": __version__, **dataclasses.asdict(result), "bitstream": bitstream.name}
     files[report] = (json.dumps(facts, indent=1) + "\n").encode()
-    write_files(files if in_place else export_files(work.design, directory) | files)
+    if in_place:
+        write_files(files)
+    else:
+        write_export(export_files(work.design, directory) | files, directory)
     return result
 
 
@@ -110,10 +113,7 @@ def _same_folder(source: Source, directory: Path) -> bool:
 def _outputs(directory: Path, board: Board) -> list[Path]:
     """The paths of the bitstream, report and log, which may replace only an earlier build's."""
     paths = [directory / (board.name + suffix) for suffix in (board.flow.suffix, ".json", ".log")]
-    try:
-        ours = {"fthw", "bitstream"} <= json.loads(paths[1].read_bytes()).keys()
-    except (OSError, ValueError, AttributeError):
-        ours = False
+    ours = paths[1] in builds(directory)
     for path in paths:
         if path.exists() and not (ours and path.is_file()):
             raise InputError(f"{path} is not from an earlier build; move it or build elsewhere")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from ..core.errors import InputError
 from ..core.faults import Fault, FaultKind
 from ..core.files import PathLike, require_replaceable, write_files
 from ..core.modelfile import load_model, model_bytes
+from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
+from .frames import identity
+from .manifest import bench_source, bench_vectors, describe
 
 MANIFEST, MODEL, VERSION = "manifest.json", "model.fthw", 1
 
@@ -28,19 +32,40 @@ def export(design: Design, directory: PathLike) -> Path:
 
     An earlier export in `directory` is replaced, unless it has been edited. No other file is.
     """
-    directory, files = Path(directory), export_files(design, directory)
+    write_export(export_files(design, directory), Path(directory))
+    return Path(directory) / f"{design.name}.v"
+
+
+def write_export(files: dict[Path, bytes], directory: Path) -> None:
+    """Write the files, and remove what fthw made here for another design."""
     earlier = _earlier_hashes(directory)
     write_files(files)
-    for path in directory.glob("*.v"):  # Verilog under an old name would pass for this design's
+    [verilog] = (content.decode() for path, content in files.items() if path.suffix == ".v")
+    for path in directory.glob("*.v"):
         outdated = path.name in earlier and path not in files
         if outdated and _hash(path.read_bytes()) == earlier[path.name]:
             path.unlink()
-    return directory / f"{design.name}.v"
+    for report, facts in builds(directory).items():
+        if facts["identity"] != identity(verilog).hex():
+            bitstream = directory / Path(facts["bitstream"]).name
+            for path in (bitstream, report.with_suffix(".log"), report):
+                path.unlink(missing_ok=True)
+            log.info("Removed %s, which held the earlier design.", bitstream)
+
+
+def builds(directory: Path) -> dict[Path, dict[str, Any]]:
+    """The reports that `build` wrote in a folder, with their content."""
+    found = {}
+    for path in sorted(directory.glob("*.json")):
+        with suppress(OSError, ValueError, AttributeError):
+            facts = json.loads(path.read_bytes())
+            if {"fthw", "bitstream", "identity"} <= facts.keys():
+                found[path] = facts
+    return found
 
 
 def export_files(design: Design, directory: PathLike) -> dict[Path, bytes]:
     """What `export` would write. Refuses to replace anything but an earlier export."""
-    from .manifest import bench_source, describe
     from .verilog import verilog
 
     directory = Path(directory)
@@ -56,6 +81,7 @@ def export_files(design: Design, directory: PathLike) -> dict[Path, bytes]:
         design
     )
     manifest["sha256"] = {name: _hash(content) for name, content in files.items()}
+    manifest["sha256"]["design"] = _hash(_json(manifest["design"], indent=None))
     files[MANIFEST] = _json(manifest, indent=1)
 
     earlier = _earlier_hashes(directory)
@@ -77,9 +103,33 @@ def load_design(directory: PathLike) -> Design:
         same = manifest["sha256"][MODEL] == _hash((directory / MODEL).read_bytes())
         if not same or not isinstance(network, QuantizedNetwork):
             raise InputError(f"{directory / MODEL} has changed since the export; export it again")
-        return Design(network, **manifest["design"])
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{directory / MANIFEST} is damaged: {error}") from None
+        design = Design(network, **manifest["design"])
+        if entry := _edited_entry(manifest, design):
+            raise InputError(
+                f"{directory / MANIFEST} was edited: its {entry} no longer describes the Verilog "
+                "beside it; export the design again"
+            )
+        return design
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{directory / MANIFEST} is damaged: it has a bad {error}") from None
+
+
+def _edited_entry(manifest: dict[str, Any], design: Design) -> str | None:
+    """Version 1 has no hash of the options, but an edit to them contradicts the other entries."""
+    options = _hash(_json(manifest["design"], indent=None))
+    if manifest["sha256"].get("design", options) != options:
+        return "design"
+    due = json.loads(json.dumps(describe(design)))
+    for name in ("top", "sizes", "latency_cycles"):
+        if manifest[name] != due[name]:
+            return name
+    for name in ("input", "output", "faults"):
+        figures = {
+            key: value for key, value in manifest[name].items() if not isinstance(value, str)
+        }
+        if any(due[name][key] != value for key, value in figures.items()):
+            return name
+    return None if ("error" in manifest["ports"]) == ("error" in due["ports"]) else "ports"
 
 
 def resolve(source: Source) -> tuple[Design, str | None]:
@@ -90,6 +140,20 @@ def resolve(source: Source) -> tuple[Design, str | None]:
         raise InputError(f"expected a Design or an export folder, not {source!r}")
     design = load_design(source)
     return design, (Path(source) / f"{design.name}.v").read_text("utf-8", errors="replace")
+
+
+def require_unedited(source: Source) -> None:
+    """For work that runs no Verilog, and so would say nothing true of an edited file."""
+    design, verilog = resolve(source)
+    if (
+        verilog is not None
+        and not isinstance(source, Design)
+        and not is_as_exported(source, verilog)
+    ):
+        raise InputError(
+            f"{Path(source) / design.name}.v has changed since the export, and this would not "
+            "simulate it; export it again, or check it with `fthw verify`"
+        )
 
 
 def is_as_exported(directory: PathLike, verilog: str) -> bool:
@@ -105,7 +169,9 @@ def _read_manifest(directory: Path) -> dict[str, Any]:
         manifest = json.loads(path.read_bytes())
         version, _, _ = int(manifest["version"]), manifest["fthw"], dict(manifest["sha256"])
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is truncated or is not fthw's manifest") from None
+        raise InputError(
+            f"{path} is truncated or is not fthw's manifest; export to an empty folder"
+        ) from None
     if version > VERSION:
         raise InputError(f"{path} has version {version}, newer than {VERSION}; upgrade fthw")
     return manifest
@@ -120,8 +186,6 @@ def _earlier_hashes(directory: Path) -> dict[str, str]:
 
 def _vectors(design: Design) -> dict[str, Any]:
     """Seeded random samples with no fault, then with one in each bank of sites."""
-    from .manifest import bench_vectors
-
     random, word = np.random.default_rng(0), design.network.input_word
     faults: list[list[Fault]] = [[]]
     for bank in design.sites.banks if design.fault_slots else ():

@@ -6,15 +6,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from amaranth import Shape
-from amaranth.lib.wiring import In
-
 from ..core.arrays import Codes
-from ..core.design import Design
+from ..core.design import Design, Port
 from ..core.faults import Masks
 from ..core.formats import Word
 from ..core.streams import Stream
-from .ports import members
 
 
 def describe(design: Design) -> dict[str, Any]:
@@ -51,11 +47,8 @@ def describe(design: Design) -> dict[str, Any]:
 
 def _ports(design: Design) -> dict[str, dict[str, Any]]:
     return {
-        name: {
-            "direction": "input" if member.flow == In else "output",
-            "bits": Shape.cast(member.shape).width,
-        }
-        for name, member in ({"clk": In(1), "rst": In(1)} | members(design)).items()
+        name: {"direction": "input" if port.is_input else "output", "bits": port.bits}
+        for name, port in ({"clk": Port(True), "rst": Port(True)} | design.ports).items()
     }
 
 

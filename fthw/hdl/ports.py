@@ -32,24 +32,5 @@ class Datapath(wiring.Component):
 
 
 def members(design: Design) -> dict[str, wiring.Member]:
-    ports = {
-        "s_axis_tdata": In(design.input_stream.data_bits),
-        "s_axis_tvalid": In(1),
-        "s_axis_tready": Out(1),
-        "s_axis_tlast": In(1),
-        "m_axis_tdata": Out(design.output_stream.data_bits),
-        "m_axis_tvalid": Out(1),
-        "m_axis_tready": In(1),
-        "m_axis_tlast": Out(1),
-    }
-    if design.protection:
-        ports["error"] = Out(1)
-    if design.fault_slots:
-        ports |= {
-            "fault_write": In(1),
-            "fault_slot": In(max((design.fault_slots - 1).bit_length(), 1)),
-            "fault_site": In(sum(design.address_bits)),
-            "fault_keep": In(design.mask_bits),
-            "fault_toggle": In(design.mask_bits),
-        }
-    return ports
+    ports = design.ports.items()
+    return {name: (In if port.is_input else Out)(port.bits) for name, port in ports}

@@ -11,7 +11,7 @@ from ..analysis.campaigns import campaign
 from ..analysis.certificates import Certificate, certify
 from ..analysis.emulated import EmulatedInjector
 from ..analysis.fault_models import models_for
-from ..analysis.judging import Judge
+from ..analysis.judging import Judge, settle_task
 from ..analysis.result_files import load_results
 from ..analysis.results import CampaignResult
 from ..analysis.sweeps import Sweep, sweep
@@ -20,7 +20,7 @@ from ..core.design import Design
 from ..core.errors import CheckError, InputError
 from ..core.files import PathLike
 from ..core.progress import log
-from ..hdl.exporting import Source, resolve
+from ..hdl.exporting import Source, require_unedited, resolve
 from ..quantization.losses import Loss
 from ..quantization.measurement import Noise, loss_by_bits, noise
 from ..targets.registry import first_available
@@ -68,13 +68,16 @@ def gather(
     results: Iterable[Saved] | Saved,
     verification: Verification | None,
     tolerance: Any,
+    task: str | None,
     neurons: int,
     trials: int,
     seconds: float,
     seed: int,
 ) -> Evidence:
     design, verilog = resolve(source)
-    design = replace(design, network=design.network.for_targets(y))
+    if not seconds:
+        require_unedited(source)
+    design = replace(design, network=settle_task(design.network, y, tolerance, task))
     network, rows = design.network, design.network.schema.rows(x)
     listed = [results] if isinstance(results, CampaignResult | str | os.PathLike) else list(results)
     campaigns = [
@@ -83,14 +86,16 @@ def gather(
     if tolerance is None and campaigns and not network.schema.classifies:
         tolerance = campaigns[0].catalogue.provenance()["tolerance"]
     judge = Judge.of(network, rows, y, tolerance)
-    for given, result in zip(listed, campaigns, strict=True):
-        _require_match(design, judge, result, "the campaign" if given is result else str(given))
     injector = EmulatedInjector(design, judge, verilog=verilog)
+    campaigns = [
+        _matching(injector, result, "the campaign" if given is result else str(given))
+        for given, result in zip(listed, campaigns, strict=True)
+    ]
 
     log.info("Sweeping random faults")
     options = {"tolerance": tolerance, "seed": seed}
     sweeps = [sweep(design, rows, y, model=m, trials=trials, **options) for m in models_for(design)]
-    whole = [each for each in campaigns if on_words(each) and each.samples == len(judge)]
+    whole = [each for each in campaigns if _is_whole(each, injector)]
     if not whole:
         log.info("Trying every single fault")
     main = whole[0] if whole else campaign(design, rows, y, **options)
@@ -106,7 +111,11 @@ def gather(
         try:
             if checked is None:
                 checked = verify(
-                    source, rows, on=first_available(*ready, "cocotb"), seconds=seconds / 2
+                    source,
+                    rows,
+                    task=task,
+                    on=first_available(*ready, "cocotb"),
+                    seconds=seconds / 2,
                 )
         except CheckError as error:
             checked = str(error)
@@ -136,12 +145,35 @@ def on_words(result: CampaignResult) -> bool:
     return "bank" in result.group_columns
 
 
-def _require_match(design: Design, judge: Judge, result: CampaignResult, name: str) -> None:
+def _is_whole(result: CampaignResult, default: EmulatedInjector) -> bool:
+    """Whether it is of every stuck bit, on every sample. Only then can it give the verdict."""
+    faults = result.sampling.population if result.sampling else len(result)
+    if not on_words(result) or (faults, result.samples) != (
+        len(default.faults),
+        len(default.judge),
+    ):
+        return False
+    by_class = len(result.class_sizes) == default.judge.class_count
+    return by_class and {*result.summary("kind")["kind"]} == {"sa0", "sa1"}
+
+
+def _matching(default: EmulatedInjector, result: CampaignResult, name: str) -> CampaignResult:
     """A campaign may have taken only the first samples; all else must be as in the report."""
-    judge = judge.take(slice(result.samples))
-    due, found = EmulatedInjector(design, judge).provenance(), result.catalogue.provenance()
+    found, judge = result.catalogue.provenance(), default.judge
+    part, leading = (
+        EmulatedInjector(default.design, judge.take(rows), verilog=default.verilog)
+        for rows in (judge.first(result.samples), slice(result.samples))
+    )
+    if leading.provenance()["codes_sha256"] == found.get("codes_sha256"):
+        part = leading
+    due = part.provenance()
     for key, what in _MISMATCHES.items():
         if found.get(key) != due[key]:
             raise InputError(f"{name} was run with {what} than this report's; run it again")
-    if not np.isclose(result.clean_score, judge.clean_score, 1e-9, 0, equal_nan=True):
+    if not np.isclose(result.clean_score, part.judge.clean_score, 1e-9, 0, equal_nan=True):
         raise InputError(f"{name} was run with other labels than this report's; run it again")
+    ran, here = found.get("verilog_sha256"), due["verilog_sha256"]
+    if ran and here and ran != here:
+        raise InputError(f"{name} was run with other Verilog than this report's; run it again")
+    # A check of Verilog that cannot be told to be this one vouches for nothing here.
+    return result if ran == here else replace(result, confirmation=None)

@@ -19,6 +19,7 @@ from ..analysis.certificates import NOT_COVERED
 from ..analysis.results import CampaignResult, Effect
 from ..analysis.sweeps import TRIAL_SAMPLES
 from ..analysis.verification import Verification
+from ..core.balance import is_uneven
 from ..core.design import Design
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike, contains, require_replaceable, write_files
@@ -26,6 +27,7 @@ from ..core.progress import waiting
 from ..hdl.exporting import Source
 from . import numbers
 from .evidence import Evidence, Saved, gather, on_words
+from .harm import sums_by_class, worst_harm
 from .heat_maps import bit_map, neuron_maps
 from .noise_plot import noise_figure
 from .noise_table import noise_table
@@ -70,6 +72,7 @@ def report(
     data_options: Sequence[str] = (),
     rows: str = "samples",
     tolerance: Any = None,
+    task: str | None = None,
     neurons: int = 4,
     trials: int = REPORT_TRIALS,
     seconds: float = RTL_SECONDS,
@@ -91,7 +94,7 @@ def report(
         raise InputError("the verification for a report must be one without faults")
     neurons = require_integer("neurons", neurons, 0)
     settings = {"neurons": neurons, "trials": trials, "seconds": seconds, "seed": seed}
-    given = {"results": results, "verification": verification, "tolerance": tolerance}
+    given = {"results": results, "verification": verification, "tolerance": tolerance, "task": task}
     evidence = gather(design, x, y, **given, **settings)
 
     directory = None if isinstance(design, Design) else str(design)
@@ -168,7 +171,7 @@ def _digest(result: CampaignResult, replays: Replays) -> dict[str, Any]:
     classifies = result.metric == "accuracy"
     # Many faults fail every sample; the score tells them apart.
     shortfall = np.nan_to_num(result.score if classifies else -result.score)
-    order = np.lexsort((-result.changed, shortfall, -result.failed))
+    order = np.lexsort((-result.changed, shortfall, -result.failed, -result.worst_share))
     group = "bank" if words else "site"
     firsts = result.catalogue.describe(_in_list(result, order)).select(
         pl.col(group).is_first_distinct()
@@ -183,7 +186,11 @@ def _digest(result: CampaignResult, replays: Replays) -> dict[str, Any]:
         "sites": sites.to_dicts(),
         "outcomes": {name: sites[name].sum() for name in result.outcomes},
         "harmful": sum(sites[name].sum() for name in (Effect.DECISION_CHANGED, *result.mishaps)),
-        "worst_share": result.failed[result.worst] / result.samples,
+        "worst_share": result.worst_share[result.worst],
+        "worst_harm": worst_harm(result, replays.evidence.judge),
+        "by_class": is_uneven(replays.evidence.judge.classes)
+        and len(result.class_sizes) > 1
+        and sums_by_class(result, replays.evidence.judge),
         "mean_score": np.average(result.score, weights=weights),
         "worst_score": result.score.min() if classifies else result.score.max(),
         "worst": listed(order[:_WORST_SHOWN]),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..analysis.sweeps import Sweep
-from .plotting import GREY, figure
+from .plotting import GREY, figure, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +28,10 @@ def _draw_sweep(axes: "Axes", sweep: Sweep) -> None:
     mean, low, high = (part[order] for part in (sweep.score if labelled else sweep.failure))
     [line] = axes.plot(levels, mean, "o-")
     axes.fill_between(levels, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    if sweep.recall:  # accuracy alone would hide a rare class
+        label, worst = min(sweep.recall.items(), key=lambda item: item[1].mean.sum())
+        axes.plot(levels, worst.mean[order], "s--", label=f"recall of {literal(label)}")
+        axes.legend()
     if labelled:
         axes.axhline(sweep.clean_score, color=GREY, linestyle="--", linewidth=0.8)
 

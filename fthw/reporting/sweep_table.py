@@ -1,5 +1,7 @@
 """Sweeps as tables: for people, and as CSV."""
 
+import csv
+import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,13 +15,18 @@ CSV_HEADER = "model,level,failure,failure_low,failure_high"
 def sweep_table(sweep: Sweep) -> tuple[list[str], list[list[str]]]:
     """The headers and the rows."""
     headers, rows = [sweep.model.level_name], [[f"{level:g}"] for level in sweep.levels]
-    for name, estimate in (("failed samples", sweep.failure), (sweep.metric, sweep.score)):
+    recalls = [(f"recall of {label}", each) for label, each in sweep.recall.items()]
+    for name, estimate in (
+        ("failed samples", sweep.failure),
+        (sweep.metric, sweep.score),
+        *recalls,
+    ):
         if np.isnan(estimate.mean).any():
             continue
         headers += [name, "interval"]
         for row, *values in zip(rows, *estimate, strict=True):
             mean, low, high = (
-                percent(value) if estimate is sweep.failure else score(value, name)
+                percent(value) if estimate is sweep.failure else score(value, sweep.metric)
                 for value in values
             )
             row += [mean, f"{low} to {high}"]
@@ -27,8 +34,10 @@ def sweep_table(sweep: Sweep) -> tuple[list[str], list[list[str]]]:
 
 
 def sweep_csv(sweeps: Sequence[Sweep]) -> str:
-    lines = [",".join(["model", *sweeps[0].columns()])]
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["model", *sweeps[0].columns()])
     for sweep in sweeps:
-        for values in np.transpose(list(sweep.columns().values())).tolist():
-            lines.append(",".join([sweep.model.name, *map(repr, values)]))
-    return "\n".join(lines) + "\n"
+        rows = np.transpose(list(sweep.columns().values())).tolist()
+        table.writerows([sweep.model.name, *row] for row in rows)
+    return text.getvalue()

@@ -12,7 +12,6 @@ from amaranth.sim import Simulator
 from ..core.arrays import Codes
 from ..core.design import SlotWrite
 from ..core.errors import CheckError
-from ..core.files import replacing
 from ..core.progress import progress
 from ..hdl.ports import Datapath
 from ..hdl.verilog import datapath
@@ -52,8 +51,7 @@ class AmaranthSimulator(Target):
             total = sum(len(job.codes) for job in jobs)
             bar = stack.enter_context(progress("Simulating", total=total, unit="sample"))
             if waveform:
-                scratch = stack.enter_context(replacing(waveform))
-                stack.enter_context(simulator.write_vcd(str(scratch)))
+                stack.enter_context(simulator.write_vcd(str(waveform)))
             simulator.run()
         return outputs
 

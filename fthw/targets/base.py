@@ -1,5 +1,6 @@
 """What every target is: input codes and faults in, output codes out."""
 
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,15 @@ from ..core.arrays import Codes
 from ..core.design import Design
 from ..core.errors import CheckError, InputError
 from ..core.faults import Masks
+from ..core.files import PathLike, require_replaceable, starts_with, write_files
+
+_WAVEFORM_MARK = b"$comment written by fthw $end\n"
+
+
+def require_waveform_path(path: PathLike) -> None:
+    if Path(path).suffix != ".vcd":
+        raise InputError(f"a waveform's name must end in .vcd, not {path}")
+    require_replaceable(path, "a waveform from fthw", starts_with(_WAVEFORM_MARK))
 
 
 class Job(NamedTuple):
@@ -43,12 +53,24 @@ class Target(ABC):
         """
         if waveform and not self.writes_waveforms:
             raise InputError(f"the target {self.name} cannot write a waveform")
-        outputs = self._run(jobs, seconds, waveform)
+        outputs = (
+            self._record(jobs, seconds, waveform) if waveform else self._run(jobs, seconds, None)
+        )
         given, got = [len(job.codes) for job in jobs], [len(codes) for codes in outputs]
         cut_short = seconds is not None and sum(got) > 0 and got[:-1] == given[: len(got) - 1]
         if got != given and not cut_short:
             raise CheckError(f"{self.name} gave {sum(got)} outputs for {sum(given)} samples")
         return outputs
+
+    def _record(self, jobs: Sequence[Job], seconds: float | None, waveform: Path) -> list[Codes]:
+        """The waveform of a run that fails is kept too: that is when it is needed."""
+        with tempfile.TemporaryDirectory(prefix="fthw-") as folder:
+            scratch = Path(folder, "waveform.vcd")
+            try:
+                return self._run(jobs, seconds, scratch)
+            finally:
+                if scratch.exists():
+                    write_files({waveform: _WAVEFORM_MARK + scratch.read_bytes()})
 
     @abstractmethod
     def _run(

@@ -14,7 +14,6 @@ from tqdm import tqdm
 from ..core.arrays import Codes
 from ..core.design import Design
 from ..core.errors import CheckError, ToolError
-from ..core.files import write_files
 from ..core.progress import progress
 from ..hdl.manifest import bench_source, bench_vectors
 from ..hdl.verilog import verilog
@@ -60,10 +59,8 @@ class Cocotb(Target):
             (folder / f"{design.name}.v").write_text(text, "utf-8")
             (folder / "bench.py").write_text(bench_source(), "utf-8")
             (folder / "vectors.json").write_text(json.dumps(vectors))
-            options = ["--waveform", "waveform.vcd"] if waveform else []
+            options = ["--waveform", str(waveform)] if waveform else []
             status, log = self._simulate(folder, options, sum(len(job.codes) for job in jobs))
-            if waveform and (folder / "waveform.vcd").exists():
-                write_files({waveform: (folder / "waveform.vcd").read_bytes()})
             found = folder / "results.json"
             results = json.loads(found.read_text()) if found.exists() else {}
         if results.get("error"):

@@ -12,7 +12,6 @@ import numpy as np
 from ..core.arrays import Codes
 from ..core.design import Design
 from ..core.errors import CheckError, ToolError
-from ..core.files import write_files
 from ..hdl.verilog import verilog as fresh_verilog
 from .base import Job, Target
 from .cocotb_sim import sample_bar
@@ -56,7 +55,7 @@ class Verilator(Target):
         stream, ends = self.design.output_stream, np.cumsum([len(job.codes) for job in jobs])
         sample_bytes, data = stream.values * stream.value_bytes, bytearray()
         with tempfile.TemporaryDirectory(dir=self._folder.name) as name:
-            given, said, traced = (Path(name) / file for file in ("jobs", "log", "waveform.vcd"))
+            given, said = Path(name, "jobs"), Path(name, "log")
             with given.open("wb") as file:
                 file.writelines(self._encode(jobs, seconds))
             program = self._program(bool(waveform))
@@ -65,7 +64,7 @@ class Verilator(Target):
                 said.open("wb") as stderr,
                 sample_bar(int(ends[-1])) as bar,
                 subprocess.Popen(
-                    [program, traced],
+                    [program, waveform or ""],
                     cwd=program.parent,
                     bufsize=0,
                     stdin=stdin,
@@ -77,8 +76,6 @@ class Verilator(Target):
                     before = len(data) // sample_bytes
                     data += part
                     bar.update(len(data) // sample_bytes - before)
-            if waveform and traced.exists():
-                write_files({waveform: traced.read_bytes()})
             *_, cause = ["no output", *said.read_text(errors="replace").strip().splitlines()]
         if process.returncode == _MISBEHAVED:
             raise CheckError(f"the RTL failed under verilator: {cause}")

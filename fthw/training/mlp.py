@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..core.arrays import Reals
+from ..core.balance import in_proportion, is_uneven, repeated_evenly
 from ..core.network import Activation, Dense
 from .devices import working_on
 from .loop import Descent, descend, diverged
@@ -67,6 +68,10 @@ class MlpProblem:
         self.network, self.flat, self.objectives = network, network.flat, objectives
         self.device, self.recipe = network.flat.device, recipe
         order = np.random.default_rng(recipe.seed).permutation(len(x))
+        uneven = truth.dtype.kind != "f" and is_uneven(truth)
+        if uneven:  # the rows held for validation then have their share of each class
+            order = order[in_proportion(truth[order])]
+        self.balanced = uneven and recipe.balanced
         kind = torch.float32 if truth.dtype.kind == "f" else torch.int64
         self.x = torch.as_tensor(x.astype(np.float32)[order], device=self.device)
         self.truth = torch.as_tensor(truth[order], dtype=kind, device=self.device)
@@ -74,7 +79,10 @@ class MlpProblem:
         self.session = Session(network, self._generator(), spread, float(not recipe.warm_up))
         held = min(int(recipe.validation * len(x)), _WATCHED_ROWS)
         held = held if held >= _FEWEST_HELD and recipe.anneal else 0
-        self.watched = self.x[: held or _WATCHED_ROWS], self.truth[: held or _WATCHED_ROWS]
+        watched = np.arange(min(held or _WATCHED_ROWS, len(x)))
+        if self.balanced:
+            watched = repeated_evenly(truth[order][: held or None], len(watched))
+        self.watched = self.x[watched], self.truth[watched]
         self.batches = self._batches(slice(held, None))
         self.main = max(objectives, key=lambda objective: objective.overrides("error"))
         self.by_hand = self.main.overrides("slope") and not self._any(*_DISTURBANCES)
@@ -135,12 +143,18 @@ class MlpProblem:
         """Batches of these rows without end, shuffled for each pass."""
         x, truth, size = self.x[rows], self.truth[rows], self.recipe.batch
 
+        chances = 1 / truth.bincount()[truth] if self.balanced else None
+
         def generate() -> Iterator[tuple[Tensor, Tensor]]:
-            while size is None or size >= len(x):
+            while size is None or (size >= len(x) and chances is None):
                 yield x, truth
             while True:
-                order = torch.randperm(len(x), generator=self.session.random, device=self.device)
-                for chosen in order.tensor_split(round(len(x) / size)):
+                random = self.session.random
+                if chances is None:
+                    order = torch.randperm(len(x), generator=random, device=self.device)
+                else:
+                    order = chances.multinomial(len(x), replacement=True, generator=random)
+                for chosen in order.tensor_split(max(round(len(x) / size), 1)):
                     yield x.index_select(0, chosen), truth.index_select(0, chosen)
 
         return generate()

@@ -117,9 +117,10 @@ class Objective:
         return getattr(type(self), hook) is not getattr(Objective, hook)
 
     def settings(self) -> dict[str, Any]:
-        """The fields, as JSON."""
-        values = {setting.name: getattr(self, setting.name) for setting in fields(self)}
-        return {name: _plain(value) for name, value in values.items()}
+        """The fields, and any numbers or text that a plain subclass keeps, as JSON."""
+        values = {name: x for name, x in vars(self).items() if isinstance(x, Real | str)}
+        values = {setting.name: getattr(self, setting.name) for setting in fields(self)} | values
+        return {name: _plain(value) for name, value in values.items() if name[0] != "_"}
 
     def __str__(self) -> str:
         return spell(self.name, self.settings())

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.balance import is_uneven, repeated_evenly
 from ..core.dataset import Dataset
 from ..core.network import Dense, Network, Radial, squared_distances
 from ..core.progress import progress
@@ -31,6 +32,11 @@ def fit_rbf(
 ) -> tuple[Network, Sequence[Objective], dict[str, Any]]:
     """The network, its objectives with any S_β that was found, and facts about the fit."""
     inputs, truth = scaled(schema, data)
+    if schema.classifies and recipe.balanced and is_uneven(truth):
+        # As many rows of each class as the commonest has, within a bound on the memory.
+        sizes = np.bincount(truth)
+        rows = repeated_evenly(truth, min(sizes.max() * len(sizes), 4 * len(truth)))
+        data, inputs, truth = data.take(rows), inputs[rows], truth[rows]
     targets = np.eye(len(schema.outputs))[truth] if schema.classifies else truth
     nodes = recipe.hidden[0]
     rows = np.random.default_rng(recipe.seed).permutation(len(data))

@@ -37,6 +37,7 @@ class Recipe:
     validation: float = 0.15
     warm_up: float = 0.0  # the share of the steps in which objectives come to full strength
     anneal: bool = True  # whether to stop early and end on a falling rate, or leave it to `review`
+    balanced: bool = False  # whether uneven classes weigh equally
     centres: Any = "kmeans"
     width: float | None = None
     learn: bool = False
@@ -74,6 +75,8 @@ class Recipe:
             if other != kind and (stray := [name for name in names if name in given]):
                 raise InputError(f"{stray[0]} applies to {other} networks, not to {kind}")
         defaults: dict[str, Any] = {"steps": 300} if kind == "rbf" else {}
+        # Under faults, the safest way to be right on most rows is to ignore a rare class.
+        defaults["balanced"] = any(objective.name != "plain" for objective in objectives)
         # The objective that defines the error has the last word.
         for objective in sorted(objectives, key=lambda objective: objective.overrides("error")):
             defaults |= objective.recipe

@@ -31,6 +31,7 @@ def assert_equals_emulator(design, judge, checked):
     for name in ("changed", "failed", "witness"):
         wrong = places[getattr(fast, name)[places] != getattr(slow, name)]
         assert not len(wrong), f"{name} differs for {faults[wrong[0]]}"
+    np.testing.assert_array_equal(fast.failed_by_class[places], slow.failed_by_class)
     scale = np.abs(slow.gain).max()
     np.testing.assert_allclose(fast.gain[places], slow.gain, rtol=1e-9, atol=1e-13 * scale)
     return fast

@@ -50,7 +50,7 @@ def test_rows_equal_each_fault_run_by_itself(name):
             assert found["hang" if "hang" in str(error) else "broken stream"] > 0
             assert found["witness"] <= int(str(error).split()[-1])
             continue
-        changed, failed, _, witness = (column[0] for column in judge.tally(outputs[None]))
+        changed, failed, _, witness, _ = (column[0] for column in judge.tally(outputs[None]))
         assert (found["changed"], found["failed"], found["witness"]) == (changed, failed, witness)
         assert found["score"] == pytest.approx(judge.scores(outputs).mean())
     assert {"masked", "decision changed"} <= seen

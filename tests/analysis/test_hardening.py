@@ -7,6 +7,7 @@ import pytest
 
 import fthw
 from fthw.analysis.assessment import assess, size_of
+from fthw.core.balance import in_turns
 from fthw.fpga.synthesis import synthesize
 from fthw.hdl.verilog import verilog
 from tests.networks import random_inputs, random_network
@@ -20,7 +21,8 @@ def design():
 
 @pytest.fixture(scope="module")
 def x(design):
-    return random_inputs(design.network, 32)
+    drawn = random_inputs(design.network, 400)
+    return drawn[in_turns(design.network.predict(drawn))[:32]]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,8 @@ def test_the_choice_keeps_to_its_budget_and_pays(design, x):
     assert not result.before.design.protection
     assert 0.6 < size_of(result.design).area / size_of(design).area - 1 <= 1.2
     assert result.failure_sum_after < 0.75 * result.failure_sum_before
-    assert result.failure_sum_before == assess(design, x[1::2]).failure_sum
+    unseen = np.sort(np.argsort(design.network.predict(x), kind="stable")[1::2])
+    assert result.failure_sum_before == assess(design, x[unseen]).failure_sum
     assert not fthw.harden(design, x, budget=0).design.protection
 
 

@@ -101,7 +101,7 @@ def test_the_csv_is_plain_ranked_and_survives_a_spreadsheet(result, tmp_path):
     ("name", "damage", "message"),
     [
         ("r.csv", lambda data: data[: data.rindex(b"\n", 0, -500) + 1], "of its .* rows"),
-        ("r.csv", lambda data: data.replace(b'""version"": 1', b'""version"": 9'), "upgrade"),
+        ("r.csv", lambda data: data.replace(b'""version"": 2', b'""version"": 9'), "upgrade"),
         ("r.csv", lambda data: data.replace(b"masked,0", b"masked,x"), "damaged"),
         ("r.csv", lambda data: b"", "not a file of results"),
         ("r.parquet", lambda data: data[:-100], "truncated"),
@@ -137,7 +137,8 @@ class Wires(Injector):
     def counter(self, judge):
         def count(places):
             which = np.arange(3)[places]
-            counts = Counts.empty(len(which), 2)
+            counts = Counts.empty(len(which), judge.class_count, 2)
+            counts.tally.failed_by_class[:, judge.classes[0]] = which > 0
             counts.tally.changed[:] = counts.tally.failed[:] = which > 0
             counts.mishaps[0][:], counts.mishaps[1][:] = which == 2, which == 0
             return counts

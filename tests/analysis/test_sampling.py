@@ -20,7 +20,7 @@ def looked_up(failed):
     """Counts from a finished campaign, so that hundreds of seeds take a second."""
 
     def count(places):
-        counts = Counts.empty(len(places), 0)
+        counts = Counts.empty(len(places), 1, 0)
         counts.tally.failed[:] = failed[places]
         return counts
 

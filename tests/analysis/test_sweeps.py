@@ -5,7 +5,9 @@ import pytest
 
 import fthw
 from fthw.analysis.judging import Judge
-from tests.networks import random_inputs, random_network
+from fthw.core.formats import Word
+from fthw.core.quantized import QuantizedLayer, Requantizer
+from tests.networks import random_inputs, random_network, wrap_layers
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,7 @@ def test_intervals_hold_the_mean_over_every_pattern_of_dead_nodes(small):
 def test_one_stuck_bit_gives_the_mean_of_the_campaign(digits, digits_mlp):
     _, test = digits
     result = fthw.campaign(fthw.Design(digits_mlp), test.x, test.y)
-    found = fthw.sweep(digits_mlp, test.x, test.y, levels=[1], trials=3000, confidence=0.99)
+    found = fthw.sweep(digits_mlp, test.x, test.y, levels=[1], trials=20_000, confidence=0.99)
     assert covers(found.failure, result.failure_sum / len(result))
     assert covers(found.score, result.score.mean())
     assert found.failure.high[0] < 1.5 * found.failure.low[0]
@@ -104,3 +106,21 @@ def test_bad_options_are_refused(small, options, words):
 def test_a_float_network_is_refused(small):
     with pytest.raises(fthw.InputError, match="quantize"):
         fthw.sweep(small[0].source, small[1])
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_intervals_hold_a_mixture_of_mild_and_rare_severe_faults(labelled):
+    """Of 300 nodes, one fails every sample, 30 fail one sample in 64, and the rest fail none."""
+    zeros, x = np.zeros(300, np.int64), np.arange(64)[:, None] == 0
+    weights = np.r_[0, [8] * 30, [0] * 269].astype(np.int64)[:, None]
+    relu = Requantizer(Word(False, 8), zeros, 0, 255)
+    bias = np.r_[100, zeros[1:]]
+    hidden = QuantizedLayer(weights, bias, Word(False, 1), Word(True, 8), zeros, zeros, relu)
+    last = QuantizedLayer(zeros[None] + 1, None, relu.word, Word(True, 2), zeros[:1], zeros[:1])
+    network = wrap_layers([hidden, last], "regression")
+    y = network.forward(x) if labelled else None
+    options = {"model": "dead-nodes", "levels": [1e-9], "trials": 200, "tolerance": 4}
+    found = [fthw.sweep(network, x, y, seed=seed, **options) for seed in range(40)]
+    assert np.mean([covers(each.failure, 1e-9 * (1 + 30 / 64)) for each in found]) >= 0.92
+    if labelled:
+        assert np.mean([covers(each.score, 1e-9 * (100**2 + 30)) for each in found]) >= 0.85

@@ -90,7 +90,8 @@ def test_the_verdict_comes_first_and_has_the_campaigns_figures(home, page, sampl
         fthw.load_design(home / FOLDER).network,
     )
     verdict = page.text[: page.text.index("Quantization noise")]
-    assert f"can fail {percent(result.failed.max() / 60)} of the rows" in verdict
+    assert f"can fail {percent(result.worst_share.max())} of class" in verdict
+    assert f"({percent(result.failed[result.worst] / 60)} of all rows)" in verdict
     assert f"Of {len(result):,} single faults, {np.count_nonzero(result.failed):,} (" in verdict
     assert f"Float {network.source.score(*samples):.2%}" in verdict
     assert f"Quantized {network.score(*samples):.2%}" in verdict

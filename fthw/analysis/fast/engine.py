@@ -38,7 +38,7 @@ class Engine:
             self._runs[first] = pack_run(judge.take(rows), *parts, real)
 
     def tally(self, faults: FaultList) -> Tally:
-        tally = Tally.empty(len(faults))
+        tally = Tally.empty(len(faults), self._judge.class_count)
         for bank, places in faults.by_bank():
             places = places[faults.site[places] >= bank.first + self._design.triplicated(bank)]
             if not len(places):
@@ -92,9 +92,9 @@ class Engine:
     ) -> Tally:
         """Sum a kernel's tallies, giving it room for `codes` variants of each sample."""
         variants: Variants = allocate(self._net, _RUN_SAMPLES * codes + 1)
-        total = Tally.empty(faults)
+        total = Tally.empty(faults, self._judge.class_count)
         for first, run in self._runs.items():
-            part = Tally.empty(faults)
+            part = Tally.empty(faults, self._judge.class_count)
             kernel(self._net, run, *arguments, variants, part)
             total.add(slice(None), part, first)
         return total
@@ -105,7 +105,7 @@ class Engine:
         return inputs, in_groups(self._first_codes, self._real)
 
     def _lanes(self, bank: Bank, lanes: Codes, masks: Mask) -> Tally:
-        design, tally = self._design, Tally.empty(len(lanes))
+        design, tally = self._design, Tally.empty(len(lanes), self._judge.class_count)
         sound = [np.full(len(lanes), neutral) for neutral in Mask()]
         both = [*sound, *masks] if bank.label == "lane.acc" else [*masks, *sound]
         rows = np.column_stack(both).astype(lane_integer(design))

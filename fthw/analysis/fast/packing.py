@@ -114,7 +114,7 @@ def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real:
         values=rows,
         columns=np.ascontiguousarray(rows.T),
         classifies=classifies,
-        decision=network.schema.decide(judge.clean),
+        decision=judge.classes,
         label=truth if truth is not None and classifies else np.full(len(judge), -1),
         slack=judge.slack,
         units=judge.units * (targets is not None),

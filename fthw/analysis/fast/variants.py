@@ -7,10 +7,9 @@ beside it.
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from ...core.compiling import cached
+from ...core.compiling import cached, inner
 from .packing import Floats, Net, Run
 
 COUNT_BITS = 10
@@ -21,11 +20,9 @@ _SCRATCH_VALUES = 1 << 13  # variants go through the layers in groups that stay 
 _SHARED: Any = {
     "fastmath": {"nnan", "ninf", "nsz"},
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
 }
 kernel = cached(**_SHARED)
-# Only kernels call these, and a wrapper for Python is slow to compile.
-part: Any = numba.njit(no_cpython_wrapper=True, **_SHARED)
+part = inner(**_SHARED)
 
 
 class Variants(NamedTuple):

@@ -53,6 +53,9 @@ def _tally_codes(
     evaluate(net, run, layer, value, variants, count)
     total = variants.mark[:count].sum()
     wanted = _count(tally, f, total, 0.0 if run.classifies else variants.gain[:count].sum())
+    for v in range(count if wanted == FAILED else 0):
+        failed = variants.mark[v] >> COUNT_BITS & 1
+        tally.failed_by_class[f, run.decision[variants.sample[v]]] += failed
     for v in range(count if wanted else 0):
         if variants.mark[v] & wanted:
             tally.witness[f] = variants.sample[v]
@@ -209,6 +212,9 @@ def _look_up(
         for s in range(0 if run.classifies else len(levels)):
             gain += gains[s, np.uint32(levels[s] - low)]
         wanted = _count(tally, first + f, total, gain)
+        for s in eventful[: len(eventful) * (wanted == FAILED)]:
+            failed = marks[s, np.uint32(levels[s] - low)] >> COUNT_BITS & 1
+            tally.failed_by_class[first + f, run.decision[s]] += failed
         for s in range(len(levels) if wanted else 0):
             if marks[s, np.uint32(levels[s] - low)] & wanted:
                 tally.witness[first + f] = s

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-from ...core.compiling import cached
+from ...core.compiling import cached, inner
 
 WORDS = 8
 MACHINES = 64 * WORDS
@@ -25,7 +25,7 @@ Wide = Any
 # Nothing in the simulator allocates, and counting references would cost more than the gates.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False}
 kernel = cached(**_OPTIONS)
-compiled: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+compiled = inner(**_OPTIONS)
 
 _WORD, _WHOLE = ir.IntType(64), ir.IntType(MACHINES)
 _VECTOR = ir.VectorType(_WORD, WORDS)
