@@ -106,7 +106,14 @@ def harden(
         budget = DEFAULT_BUDGET if budget is None else budget
         chosen = _within_budget(plain, plans, (1 + budget) * plans[0].area)
     else:
-        chosen = _within_limit(plain, plans, limit, choosing)
+        chosen = _within_limit(
+            plain,
+            plans,
+            limit,
+            lambda each: max(
+                choosing(each).failure_sum, assess(each, measure_by, **options).failure_sum
+            ),
+        )
     log.info(f"Measuring before and after on other samples; chosen: {chosen.protection}")
     before, after = (assess(each, measure_by, **options) for each in (plain, chosen))
     return Hardening(before, after, plans, budget, limit)
@@ -125,14 +132,14 @@ def _within_budget(plain: Design, plans: list[Plan], area: float) -> Design:
 
 
 def _within_limit(
-    plain: Design, plans: list[Plan], limit: float, measure: Callable[[Design], Assessment]
+    plain: Design, plans: list[Plan], limit: float, measure: Callable[[Design], float]
 ) -> Design:
     """Each plan that fails too often corrects those above it. The last resort is the safest."""
     allowed = limit
     for plan in plans[:-1]:
         if plan.failure_sum <= allowed:
             candidate = replace(plain, protection=plan.protection)
-            if (real := measure(candidate).failure_sum) <= limit:
+            if (real := measure(candidate)) <= limit:
                 return candidate
             allowed = plan.failure_sum - (real - limit)
     return replace(plain, protection=plans[-1].protection)
