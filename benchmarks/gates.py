@@ -15,9 +15,9 @@ import numpy as np
 import fthw
 from benchmarks.common import network, seconds, show
 from fthw.fpga.tools import run_yosys
-from fthw.targets.gates.reading import wires_of
-from fthw.targets.gates.simulator import PAUSES, RESET_CYCLES
-from fthw.targets.gates.synthesis import module_of, synthesize_shipped
+from fthw.logicsim.simulator import PAUSES, RESET_CYCLES
+from fthw.logicsim.yosys_json import wires_of
+from fthw.targets.gate_synthesis import module_of, synthesize_shipped
 
 SAMPLES, MUTANTS = 20, 63
 

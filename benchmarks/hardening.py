@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import fthw
 from benchmarks.common import show
-from fthw.analysis.assessment import assess
 from fthw.fpga.synthesis import synthesize
+from fthw.hardening.assessment import assess
 from fthw.hdl.verilog import verilog
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import fthw
 from benchmarks.common import network, show
-from fthw.analysis.judging import Judge
+from fthw.design.judge import Judge
 
 
 def one_stuck_bit(q, test):

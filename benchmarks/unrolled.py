@@ -13,7 +13,7 @@ from alkaid.codegen import RTLModel
 from alkaid.trace import FVArray, trace
 
 import fthw
-from fthw.core.unrolling import signed_digits
+from fthw.design.unrolling import signed_digits
 from fthw.fpga.synthesis import synthesize
 from fthw.hdl.verilog import verilog
 

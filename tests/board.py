@@ -11,7 +11,7 @@ from fthw.fpga.synthesis import synthesize_in
 from fthw.fpga.tools import run_yosys
 from fthw.fpga.top import read_script, top_files, top_name
 from fthw.hdl.verilog import verilog
-from fthw.targets.netlist import WRITE_NETLIST, read_netlist
+from fthw.targets.ice40_netlist import WRITE_NETLIST, read_netlist
 
 # The far end of the wire, written apart from the UART under test and `skew` slower than it.
 # Each number on stdin lasts a byte's time: a byte to send, or -1 to leave the line idle.

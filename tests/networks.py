@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from fthw.core.faults import Fault
 from fthw.core.formats import Rounding, Word
 from fthw.core.network import Dense, Network
-from fthw.core.protection import Protection
 from fthw.core.quantized import QuantizedLayer, QuantizedNetwork, Requantizer
+from fthw.design.faults import Fault
+from fthw.design.protection import Protection
 
 ACTIVATIONS = ["linear", "relu", "leaky", "clipped", "table"]
 

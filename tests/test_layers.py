@@ -12,14 +12,18 @@ import fthw
 
 ORDER = [
     "core",
+    "design",
     "io",
     "exchange",
     "quantization",
     "training",
     "hdl",
     "fpga",
+    "logicsim",
     "targets",
-    "analysis",
+    "campaigns",
+    "studies",
+    "hardening",
     "reporting",
     "cli",
 ]

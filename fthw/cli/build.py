@@ -5,8 +5,8 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..core.design import Design
 from ..core.errors import InputError
+from ..design.design import Design
 from ..fpga.boards import BOARDS
 from ..fpga.building import Build, build
 from ..hdl.exporting import Source

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from ..analysis.certificates import NOT_COVERED, Certificate, certify
 from ..core.balance import is_uneven
 from ..core.scores import NO_BETTER_THAN_CONSTANT, listed_shares
 from ..exchange.models import load
+from ..studies.certificates import NOT_COVERED, Certificate, certify
 from ..training.objective import require_number
 from .data_options import add_sample_options, add_task_option, read_samples
 from .output import Outcome
@@ -119,7 +119,7 @@ def run(args: Namespace) -> Outcome:
 def _open(path: str) -> Any:
     if not Path(path).is_dir():
         return load(path)
-    from ..analysis.sweeps import as_design
+    from ..studies.sweeps import as_design
 
     return as_design(path).network
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ..analysis.comparison import USUAL_FAULTS, Comparison, Entry, compare
-from ..analysis.fault_models import FAULT_MODELS
 from ..core.arrays import Reals
 from ..core.errors import InputError
 from ..core.files import require_replaceable, starts_with, write_files
 from ..io.data import describe
 from ..reporting.comparison_plot import plot_comparison
 from ..reporting.plotting import require_figure_path, save_figure
+from ..studies.comparison import USUAL_FAULTS, Comparison, Entry, compare
+from ..studies.fault_models import FAULT_MODELS
 from .data_options import read_data
 from .output import Outcome, require_not_input
 from .train_options import OBJECTIVE_HELP, add_training_options, training_options

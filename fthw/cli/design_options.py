@@ -4,10 +4,10 @@ from argparse import Action, ArgumentParser, Namespace
 from dataclasses import fields
 from typing import Any
 
-from ..core.design import ARCHITECTURES, Design
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.quantized import QuantizedNetwork
+from ..design.design import ARCHITECTURES, Design
 from ..exchange.models import load
 from ..hdl.frames import BAUD, LATE
 from ..targets.registry import TARGETS

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..analysis.sweeps import as_design
-from ..core.design import Design
+from ..design.design import Design
+from ..studies.sweeps import as_design
 from .data_options import add_reading_options, add_task_option
 from .design_options import load_quantized
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ..analysis.campaigns import REPLAY_SECONDS, Plan, open_injector
-from ..analysis.judging import Judge
-from ..analysis.results import CampaignResult, Confirmation, class_columns, group_keys
+from ..campaigns.results import CampaignResult, Confirmation, class_columns, group_keys
+from ..campaigns.running import REPLAY_SECONDS, Plan, open_injector
 from ..core.balance import is_uneven
 from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
 from ..core.schema import Label
+from ..design.judge import Judge
 from ..hdl.exporting import load_design
 from ..reporting.harm import sums_by_class, worst_harm
 from .data_options import add_sample_options, read_samples

@@ -6,9 +6,9 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ..analysis.assessment import Assessment
-from ..analysis.hardening import DEFAULT_BUDGET, Hardening, harden
-from ..analysis.hardening_plans import Plan
+from ..hardening.assessment import Assessment
+from ..hardening.choosing import DEFAULT_BUDGET, Hardening, harden
+from ..hardening.estimates import Plan
 from ..hdl.exporting import export, export_files, load_design
 from ..reporting.hardening_plot import hardening_figure
 from ..reporting.plotting import require_figure_path, save_figure

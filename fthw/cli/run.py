@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from tabulate import tabulate
 
-from ..analysis.judging import Judge
 from ..core.errors import require_integer
 from ..core.scores import Scores
+from ..design.judge import Judge
 from ..hdl.exporting import load_design
 from ..targets.registry import run as run_design
 from .data_options import add_sample_options, add_task_option, read_samples

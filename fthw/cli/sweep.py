@@ -5,13 +5,13 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..analysis.fault_models import FAULT_MODELS, models_for
-from ..analysis.sweeps import TRIALS, sweep
 from ..core.errors import InputError
 from ..core.files import contains, require_replaceable, write_files
 from ..reporting.plotting import require_figure_path, save_figure
 from ..reporting.sweep_plot import sweep_figure
 from ..reporting.sweep_table import CSV_HEADER, sweep_csv, sweep_table
+from ..studies.fault_models import FAULT_MODELS, models_for
+from ..studies.sweeps import TRIALS, sweep
 from .data_options import add_sample_options, read_samples
 from .fault_options import add_judging_options, add_source_argument, names, open_design
 from .output import Outcome, require_not_input

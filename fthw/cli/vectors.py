@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 from tabulate import tabulate
 
-from ..analysis.vector_files import load_vectors, require_vector_path
 from ..core.errors import InputError
 from ..hdl.exporting import load_design
 from ..reporting.numbers import percent
+from ..studies.vector_files import load_vectors, require_vector_path
 from ..targets.registry import run as run_design
 from .data_options import add_sample_options, read_samples
 from .design_options import add_fault_option, add_target_options, target_options
@@ -41,7 +41,7 @@ def run(args: Namespace) -> Outcome:
 
 
 def _choose(args: Namespace) -> Outcome:
-    from ..analysis.vectors import select_vectors  # checking a part needs no numba
+    from ..studies.vectors import select_vectors  # checking a part needs no numba
 
     if args.output:
         require_not_input(args.output, args.data, args.labels)

@@ -4,10 +4,10 @@ import dataclasses
 import math
 from argparse import ArgumentParser, Namespace
 
-from ..analysis.judging import settle_task
-from ..analysis.verification import verify
 from ..core.scores import listed_shares
+from ..design.judge import settle_task
 from ..hdl.exporting import load_design
+from ..targets.verification import verify
 from .data_options import add_sample_options, add_task_option, read_samples
 from .design_options import add_fault_option, add_target_options, target_options
 from .output import Outcome

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..analysis.combinations import worst_faults
-from ..analysis.judging import settle_task
+from ..design.judge import settle_task
 from ..reporting.numbers import percent, score
+from ..studies.worst_sets import worst_faults
 from .data_options import add_sample_options, read_samples
 from .fault_options import (
     add_judging_options,

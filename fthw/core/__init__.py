@@ -1,1 +1,1 @@
-"""Formats, networks, designs, faults and the model file."""
+"""Formats, networks, the model file and errors."""

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import __version__
-from ..core.design import Design
 from ..core.errors import CheckError, InputError, require_integer
 from ..core.files import PathLike, write_files
 from ..core.progress import log
+from ..design.design import Design
 from ..hdl import frames
 from ..hdl.exporting import Source, builds, export_files, resolve, write_export
 from ..hdl.uart import divisor

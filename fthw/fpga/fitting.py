@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.design import Design
 from ..core.errors import InputError
-from ..core.sites import SiteKind
+from ..design.design import Design
+from ..design.sites import SiteKind
 from ..hdl.frames import QUEUE_BYTES
 from .boards import BOARDS, Board
 

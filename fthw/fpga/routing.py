@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.design import Design
 from ..core.errors import CheckError, ToolError
 from ..core.progress import log
+from ..design.design import Design
 from .boards import Board
 from .fitting import Usage, multipliers
 from .synthesis import synthesize_in

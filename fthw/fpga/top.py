@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Elaboratable, Module
 from amaranth.lib import io
 
-from ..core.design import Design
+from ..design.design import Design
 from ..hdl.frames import identity
 from ..hdl.link import Link
 from ..hdl.uart import divisor

@@ -5,7 +5,7 @@ from amaranth import Const, Module, Mux, Shape, Value
 
 from ..core.formats import Rounding, Word
 from ..core.quantized import Requantizer
-from ..core.schedule import ActivationStages
+from ..design.schedule import ActivationStages
 from .logic import named, register, rom, shape_of
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..core.design import Design
-from ..core.emulation import emulate
 from ..core.errors import InputError
-from ..core.faults import Fault, FaultKind
 from ..core.files import PathLike, require_replaceable, write_files
 from ..core.modelfile import load_model, model_bytes
 from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
+from ..design.design import Design
+from ..design.emulator import emulate
+from ..design.faults import Fault, FaultKind
 from .frames import identity
 from .manifest import bench_source, bench_vectors, describe
 

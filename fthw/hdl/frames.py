@@ -8,8 +8,8 @@ since the last restart, so one good reply vouches for every fault and sample bef
 import hashlib
 from enum import IntEnum
 
-from ..core.design import Design, SlotWrite
-from ..core.streams import Stream
+from ..design.design import Design, SlotWrite
+from ..design.streams import Stream
 
 BAUD = 1_000_000  # divides every board's clock, and that of its USB bridge
 LATE = 0.5  # seconds that a host allows a reply, beyond its time on the wire

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
-from ..core.faults import Mask
+from ..design.faults import Mask
 from .logic import any_of, named, register
 from .ports import Datapath
 

@@ -24,7 +24,7 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC  # pyright: ignore[reportMis
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from ..core.design import Design
+from ..design.design import Design
 from . import frames
 from .frames import Command
 from .logic import any_of, counter, register

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.arrays import Codes
-from ..core.design import Design, Port
-from ..core.faults import Masks
 from ..core.formats import Word
-from ..core.streams import Stream
+from ..design.design import Design, Port
+from ..design.faults import Masks
+from ..design.streams import Stream
 
 
 def describe(design: Design) -> dict[str, Any]:

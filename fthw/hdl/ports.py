@@ -4,7 +4,7 @@ from amaranth import Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..core.design import Design
+from ..design.design import Design
 
 
 class Datapath(wiring.Component):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from amaranth import Cat, Const, Module, Value
 
-from ..core.ecc import StoredWord
+from ..design.hamming import StoredWord
 from .logic import any_of, named, register
 from .ports import Datapath
 

@@ -10,10 +10,10 @@ from functools import lru_cache
 
 from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue]
 
-from ..core.design import Design
 from ..core.errors import InputError, ToolError
 from ..core.progress import waiting
-from ..core.unrolling import require_unrollable
+from ..design.design import Design
+from ..design.unrolling import require_unrollable
 from .folded.top import Folded
 from .ports import Datapath
 

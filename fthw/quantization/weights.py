@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Reals
 from ..core.formats import Rounding, Word
-from ..core.unrolling import signed_digits
+from ..design.unrolling import signed_digits
 
 _GROUP = 1024  # inputs rounded together; the work grows with the cube of this
 _DAMPING = 0.01  # holds the weights near the trained ones, which may have been made fault-tolerant

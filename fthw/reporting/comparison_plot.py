@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ..analysis.comparison import Comparison
-from ..analysis.fault_models import FAULT_MODELS
+from ..studies.comparison import Comparison
+from ..studies.fault_models import FAULT_MODELS
 from .plotting import COLOURS, figure, literal
 
 if TYPE_CHECKING:

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.campaigns import campaign
-from ..analysis.certificates import Certificate, certify
-from ..analysis.emulated import EmulatedInjector
-from ..analysis.fault_models import models_for
-from ..analysis.judging import Judge, settle_task
-from ..analysis.result_files import load_results
-from ..analysis.results import CampaignResult
-from ..analysis.sweeps import Sweep, sweep
-from ..analysis.verification import Verification, verify
-from ..core.design import Design
+from ..campaigns.result_files import load_results
+from ..campaigns.results import CampaignResult
+from ..campaigns.running import campaign
+from ..campaigns.words.on_emulator import EmulatedInjector
 from ..core.errors import CheckError, InputError
 from ..core.files import PathLike
 from ..core.progress import log
+from ..design.design import Design
+from ..design.judge import Judge, settle_task
 from ..hdl.exporting import Source, require_unedited, resolve
 from ..quantization.losses import Loss
 from ..quantization.measurement import Noise, loss_by_bits, noise
+from ..studies.certificates import Certificate, certify
+from ..studies.fault_models import models_for
+from ..studies.sweeps import Sweep, sweep
 from ..targets.registry import first_available
+from ..targets.verification import Verification, verify
 
 Saved = CampaignResult | PathLike
 

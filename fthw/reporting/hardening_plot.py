@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..analysis.hardening import Hardening
+from ..hardening.choosing import Hardening
 from .plotting import BLUE, GREY, RED, figure
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """A campaign's harm in words, for the terminal and the report alike."""
 
-from ..analysis.judging import Judge
-from ..analysis.results import CampaignResult, class_columns
+from ..campaigns.results import CampaignResult, class_columns
+from ..design.judge import Judge
 from .numbers import amount, percent
 
 

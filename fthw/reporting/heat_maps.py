@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from ..analysis.results import CampaignResult
+from ..campaigns.results import CampaignResult
 from ..core.arrays import Reals
-from ..core.design import Design
-from ..core.sites import Bank, SiteKind
+from ..design.design import Design
+from ..design.sites import Bank, SiteKind
 from .plotting import figure
 
 if TYPE_CHECKING:

@@ -15,16 +15,16 @@ import numpy as np
 import polars as pl
 
 from .. import __version__
-from ..analysis.certificates import NOT_COVERED
-from ..analysis.results import CampaignResult, Effect
-from ..analysis.sweeps import TRIAL_SAMPLES
-from ..analysis.verification import Verification
+from ..campaigns.results import CampaignResult, Effect
 from ..core.balance import is_uneven
-from ..core.design import Design
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike, contains, require_replaceable, write_files
 from ..core.progress import waiting
+from ..design.design import Design
 from ..hdl.exporting import Source
+from ..studies.certificates import NOT_COVERED
+from ..studies.sweeps import TRIAL_SAMPLES
+from ..targets.verification import Verification
 from . import numbers
 from .evidence import Evidence, Saved, gather, on_words
 from .harm import sums_by_class, worst_harm

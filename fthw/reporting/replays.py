@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..analysis.results import CampaignResult
-from ..core.emulation import emulate
+from ..campaigns.results import CampaignResult
+from ..design.emulator import emulate
 from .evidence import Evidence
 from .numbers import amount
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analysis.sweeps import Sweep
+from ..studies.sweeps import Sweep
 from .plotting import GREY, figure, literal
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..analysis.sweeps import Sweep
+from ..studies.sweeps import Sweep
 from .numbers import percent, score
 
 CSV_HEADER = "model,level,failure,failure_low,failure_high"

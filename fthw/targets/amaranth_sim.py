@@ -10,9 +10,9 @@ from typing import Any
 from amaranth.sim import Simulator
 
 from ..core.arrays import Codes
-from ..core.design import SlotWrite
 from ..core.errors import CheckError
 from ..core.progress import progress
+from ..design.design import SlotWrite
 from ..hdl.ports import Datapath
 from ..hdl.verilog import datapath
 from .base import Job, Target

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 from ..core.arrays import Codes
-from ..core.design import Design
 from ..core.errors import CheckError, InputError
-from ..core.faults import Masks
 from ..core.files import PathLike, require_replaceable, starts_with, write_files
+from ..design.design import Design
+from ..design.faults import Masks
 
 _WAVEFORM_MARK = b"$comment written by fthw $end\n"
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..core.arrays import Codes
-from ..core.design import Design
 from ..core.errors import CheckError, ToolError
 from ..core.progress import progress
+from ..design.design import Design
 from ..hdl.manifest import bench_source, bench_vectors
 from ..hdl.verilog import verilog
 from .base import Job, Target

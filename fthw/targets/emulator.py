@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.arrays import Codes
-from ..core.emulation import emulate
+from ..design.emulator import emulate
 from .base import Job, Target
 
 

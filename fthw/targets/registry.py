@@ -5,9 +5,9 @@ import pkgutil
 from typing import Any
 
 from ..core.arrays import Codes
-from ..core.design import Design
 from ..core.errors import InputError, require_choice
-from ..core.faults import Faults
+from ..design.design import Design
+from ..design.faults import Faults
 from ..hdl.exporting import Source, resolve
 from .base import Job, Target
 
@@ -15,11 +15,11 @@ TARGETS = {
     "emulator": "emulator:Emulator",
     "amaranth": "amaranth_sim:AmaranthSimulator",
     "cocotb": "cocotb_sim:Cocotb",
-    "netlist": "netlist:Netlist",
+    "netlist": "ice40_netlist:Ice40Netlist",
     "serial": "serial_port:Serial",
     "cocotb-verilator": "cocotb_sim:CocotbVerilator",
     "verilator": "verilator:Verilator",
-    "gates": "gates.target:Gates",
+    "gates": "gates:Gates",
 }
 
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.arrays import Codes
-from ..core.design import Design
 from ..core.errors import CheckError, InputError, ToolError, require_integer
 from ..core.files import PathLike
 from ..core.progress import log, progress, waiting
+from ..design.design import Design
 from ..fpga.tools import INSTALL
 from ..hdl import frames
 from ..hdl.frames import Command

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ..core.arrays import Codes
-from ..core.design import Design
 from ..core.errors import CheckError, ToolError
+from ..design.design import Design
 from ..hdl.verilog import verilog as fresh_verilog
 from .base import Job, Target
 from .cocotb_sim import sample_bar

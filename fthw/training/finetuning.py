@@ -6,7 +6,7 @@ from typing import Any
 from ..core.errors import InputError, require_integer
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
-from ..core.unrolling import signed_digits
+from ..design.unrolling import signed_digits
 from .catalogue import OBJECTIVES, Objectives, parse_objectives
 from .objective import Objective
 from .objectives import Plain

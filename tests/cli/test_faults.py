@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fthw
-from fthw.analysis.campaigns import Plan
+from fthw.campaigns.running import Plan
 from tests.results import assert_same
 
 SOME = ("faults", "my project", "--data", "digits", "--samples", 50)
@@ -17,8 +17,8 @@ QUICK = (*SOME, "--no-replay")
 # The command, with chunks slow enough to be caught between.
 SLOWED = """
 import signal, sys, time
-from fthw.analysis import checkpoints
-from fthw.analysis.fast.engine import Engine
+from fthw.campaigns import checkpoints
+from fthw.campaigns.words.fast.engine import Engine
 from fthw.cli.main import main
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -5,7 +5,7 @@ import pytest
 
 import fthw
 from fthw.core.modelfile import model_bytes
-from fthw.core.unrolling import signed_digits
+from fthw.design.unrolling import signed_digits
 from tests.quantization.floats import mlp, samples, widths
 
 DIGITS = ("quantize", "float.fthw", "--data", "digits", "-o", "my project/q.fthw")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fthw
-from fthw.analysis.assessment import assess
 from fthw.core.network import Dense, Network
+from fthw.hardening.assessment import assess
 from tests.detector import detector, readings, write_readings
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from cocotb_tools.runner import get_runner
 
-from fthw.core.emulation import detect, emulate
+from fthw.design.emulator import detect, emulate
 from fthw.hdl.manifest import describe
 from fthw.hdl.verilog import verilog
 from tests.networks import random_fault_sets, random_inputs

@@ -11,7 +11,7 @@ from fthw.core.errors import InputError
 from fthw.core.formats import Rounding, Word
 from fthw.core.network import Activation, Dense, Network, Radial
 from fthw.core.quantized import QuantizedLayer, Requantizer
-from fthw.core.unrolling import signed_digits
+from fthw.design.unrolling import signed_digits
 from fthw.fpga.synthesis import synthesize
 from fthw.hdl.verilog import verilog
 from tests.hdl.streaming import Case, assert_streams_like_the_emulator, stream

@@ -10,7 +10,7 @@ import fthw
 from fthw.core.formats import Format, Rounding, Word, step
 from fthw.core.modelfile import model_bytes
 from fthw.core.network import Activation, Dense, Network
-from fthw.core.unrolling import signed_digits
+from fthw.design.unrolling import signed_digits
 from fthw.quantization.losses import ftl_margin, measure_loss
 from tests.quantization.floats import RELU, any_network, error, mlp, samples, widths
 

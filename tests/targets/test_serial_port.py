@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fthw
-from fthw.core.emulation import emulate
+from fthw.design.emulator import emulate
 from fthw.hdl import frames
 from fthw.hdl.verilog import verilog
 from fthw.targets.base import Job

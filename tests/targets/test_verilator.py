@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import fthw
-from fthw.core.emulation import emulate
 from fthw.core.formats import Word
 from fthw.core.quantized import QuantizedLayer
+from fthw.design.emulator import emulate
 from fthw.hdl.verilog import verilog
 from fthw.targets import verilator_build
 from fthw.targets.base import Job

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
-from ...core.schedule import ActivationStages
+from ...design.schedule import ActivationStages
 from ..activation import activate
 from ..injection import FaultSlots
 from ..logic import as_code, code_of_layer, pick, register

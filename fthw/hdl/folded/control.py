@@ -2,7 +2,7 @@
 
 from amaranth import Cat, Module, Mux, ResetSignal, Signal, Value
 
-from ...core.schedule import ActivationStages
+from ...design.schedule import ActivationStages
 from ..logic import counter, delays, named, pick
 from ..ports import Datapath
 from .sequencer import Sequencer

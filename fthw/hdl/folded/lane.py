@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from amaranth import Const, Module, Mux, Signal, Value
 
-from ...core.design import Design
-from ...core.ecc import StoredWord
-from ...core.sites import SiteKind
+from ...design.design import Design
+from ...design.hamming import StoredWord
+from ...design.sites import SiteKind
 from ..injection import FaultSlots, Hits
 from ..logic import any_of, as_code, code_of_layer, named, pick, register, shape_of
 from ..redundancy import Reader, correct

@@ -3,8 +3,8 @@
 import numpy as np
 from amaranth import Module, Value
 
-from ...core.design import Design
-from ...core.sites import SiteKind
+from ...design.design import Design
+from ...design.sites import SiteKind
 from ..logic import named, rom
 from ..redundancy import Reader
 

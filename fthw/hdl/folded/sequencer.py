@@ -4,7 +4,7 @@ from amaranth import Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...core.schedule import Schedule
+from ...design.schedule import Schedule
 from ..logic import pick, register
 
 

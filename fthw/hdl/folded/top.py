@@ -2,7 +2,7 @@
 
 from amaranth import Const, Module, Value
 
-from ...core.sites import SiteKind
+from ...design.sites import SiteKind
 from ..injection import FaultSlots
 from ..ports import Datapath
 from ..redundancy import Blocks, Outputs

@@ -7,7 +7,7 @@ import numpy as np
 from alkaid.cmvm import CombLogic, cmvm_solve
 
 from ...core.arrays import Codes
-from ...core.unrolling import signed_digits
+from ...design.unrolling import signed_digits
 from .adders import Adders, Term
 
 # The solver's time grows with the square of a matrix's signed digits, so it is given tiles.

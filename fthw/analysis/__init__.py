@@ -1,1 +1,0 @@
-"""Verification, fault campaigns, certificates, comparisons and hardening plans."""

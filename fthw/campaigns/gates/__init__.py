@@ -1,0 +1,1 @@
+"""Faults on the nets of generic gates."""

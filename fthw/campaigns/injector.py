@@ -1,0 +1,168 @@
+"""What a kind of campaign provides. Chunks, resuming, Dask, sampling and results are common."""
+
+import hashlib
+import json
+import pkgutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from .. import __version__
+from ..core.arrays import Codes
+from ..core.errors import ToolError
+from ..core.modelfile import load_model, model_bytes
+from ..design.design import Design
+from ..design.judge import Judge, Tally
+from .results import CampaignResult, Confirmation, Places
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Counts(NamedTuple):
+    """A tally, and per fault on how many samples each mishap, then each signal, occurred."""
+
+    tally: Tally
+    mishaps: tuple[NDArray[np.int32], ...] = ()
+
+    @classmethod
+    def empty(cls, faults: int, classes: int, mishaps: int) -> Self:
+        return cls(Tally.empty(faults, classes), tuple(np.zeros((mishaps, faults), np.int32)))
+
+    @classmethod
+    def of(cls, arrays: Sequence[NDArray[Any]]) -> Self:
+        """The reverse of `arrays`."""
+        size = len(Tally._fields)
+        return cls(Tally(*arrays[:size]), tuple(arrays[size:]))
+
+    @property
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        return (*self.tally, *self.mishaps)
+
+    def add(self, places: Places, part: "Counts", first_sample: int) -> None:
+        """Count in a block of samples. The first block of each fault is merely copied."""
+        if not first_sample:
+            for total, counts in zip(self.arrays, part.arrays, strict=True):
+                total[places] = counts
+            return
+        self.tally.add(places, part.tally, first_sample)
+        for total, counts in zip(self.mishaps, part.mishaps, strict=True):
+            total[places] += counts
+
+
+Counter = Callable[[Places], Counts]
+
+
+def listed(names: Iterable[str] | str) -> list[str]:
+    """One name or several, in one order: the same job must pack to the same bytes."""
+    return [names] if isinstance(names, str) else sorted(set(map(str, names)))
+
+
+class Injector(ABC):
+    """A list of single faults, and a way to try any of them on the judge's samples.
+
+    `type(self)(design, judge, **self.arguments())` must give the same injector on any machine.
+    """
+
+    target: str
+    faults: Any  # a sequence that an array of places can index too; `str` of each is its name
+    leaves_out: str  # a sentence for reports on what these faults do not cover
+    mishaps: tuple[str, ...] = ()  # outcomes beyond a changed decision, the worst last
+    signals: tuple[str, ...] = ()  # further things to count, which are not outcomes
+    transient: NDArray[np.bool_] | None = None  # per fault: it lasts one cycle
+    verilog: str | None = None  # of the export folder, if the design comes from one
+    parallel: bool = True  # whether threads may call a counter at once
+    block_samples: int = 2048
+    piece_faults: int = 1024
+
+    def __init__(self, design: Design, judge: Judge) -> None:
+        self.design, self.judge = design, judge
+
+    @abstractmethod
+    def arguments(self) -> dict[str, Any]:
+        """The constructor's keyword arguments: arrays, or anything that JSON holds."""
+
+    @abstractmethod
+    def describe(self, places: Places) -> "pl.LazyFrame":
+        """A row per fault: `fault` (its name), `site` (its headline group), and any others.
+
+        A column `excited`, if there is one, tells "masked" from "never excited".
+        """
+
+    @abstractmethod
+    def counter(self, judge: Judge) -> Counter:
+        """Prepare one block of samples. Witnesses count from the block's first sample."""
+
+    def cuts(self, places: Places, count: int) -> Iterator[slice]:
+        """Divide the `count` faults at `places` into pieces that take a second or less."""
+        size = self.piece_faults
+        return (slice(at, min(at + size, count)) for at in range(0, count, size))
+
+    def strata(self) -> Codes:
+        """Per fault, a number that it shares with the faults likely to do as much harm."""
+        sites = self.describe(slice(None)).select("site").collect().to_series()
+        return sites.rank("dense").to_numpy().astype(np.int64)
+
+    def confirm(self, result: CampaignResult, seconds: float, seed: int) -> Confirmation | None:
+        """Check the result by other means, simulating for about `seconds`."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 (most injectors hold nothing)
+        """Release whatever counting needed. `describe` must go on working."""
+
+    def provenance(self) -> dict[str, Any]:
+        judge, schema = self.judge, self.judge.network.schema
+        return {
+            "fthw": __version__,
+            "design": self.design.options,
+            "model_sha256": hashlib.sha256(model_bytes(self.design.network)).hexdigest(),
+            "codes_sha256": hashlib.sha256(judge.codes.astype("<i4").tobytes()).hexdigest(),
+            "verilog_sha256": self.verilog and hashlib.sha256(self.verilog.encode()).hexdigest(),
+            "tolerance": None if schema.classifies else judge.tolerance.tolist(),
+        }
+
+    def pack(self) -> bytes:
+        """The whole job: `unpack` needs nothing else, and equal bytes mean equal results."""
+        judge, arguments = self.judge, self.arguments()
+        arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+        header = {
+            "fthw": __version__,
+            "class": f"{type(self).__module__}:{type(self).__name__}",
+            "design": self.design.options,
+            "arguments": {name: arguments[name] for name in arguments.keys() - arrays.keys()},
+        }
+        tensors = {f"argument.{name}": value for name, value in arrays.items()} | {
+            "header": np.frombuffer(json.dumps(header, sort_keys=True).encode(), np.uint8),
+            "model": np.frombuffer(model_bytes(judge.network), np.uint8),
+            "codes": judge.codes.astype(np.int32),
+            "tolerance": judge.tolerance,
+        }
+        if judge.truth is not None:
+            tensors["truth"] = judge.truth
+        return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
+
+
+def unpack(packed: bytes) -> Injector:
+    tensors = safetensors.numpy.load(packed)
+    header = json.loads(tensors["header"].tobytes())
+    if header["fthw"] != __version__:
+        raise ToolError(f"a worker has fthw {__version__}, but the job is from {header['fthw']}")
+    with tempfile.TemporaryDirectory(prefix="fthw-") as folder:
+        path = Path(folder) / "model.fthw"
+        path.write_bytes(tensors["model"].tobytes())
+        network: Any = load_model(path)
+    codes = tensors["codes"].astype(np.int64)
+    judge = Judge(network, codes, network.infer(codes), tensors.get("truth"), tensors["tolerance"])
+    arrays = {
+        name.removeprefix("argument."): value
+        for name, value in tensors.items()
+        if name.startswith("argument.")
+    }
+    build = pkgutil.resolve_name(header["class"])
+    return build(Design(network, **header["design"]), judge, **header["arguments"], **arrays)

@@ -1,0 +1,79 @@
+"""Which faults are ever excited: whose bit, in the fault-free run, differs from the stuck value.
+
+A fault that is never excited leaves the run exactly as it was, so that run is all there is to ask.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....core.arrays import Codes
+from ....design.design import Design
+from ....design.faults import FaultList
+from ....design.sites import Bank, SiteKind
+from .outcomes import kernel
+
+_SAMPLES = 1024
+
+
+class Excitation:
+    """Per word, as two rows: the bits that are ever 1, and the bits that are ever 0."""
+
+    def __init__(self, design: Design, codes: Codes, *, lanes: bool) -> None:
+        self._design, network = design, design.network
+        self._values = [np.zeros((2, size), np.int64) for size in network.sizes]
+        self._lanes = np.zeros((design.schedule.lanes if lanes else 0, 4), np.int64)
+        for first in range(0, len(codes), _SAMPLES):
+            trace = network.trace(codes[first : first + _SAMPLES])
+            for seen, values in zip(self._values, trace, strict=True):
+                seen |= [np.bitwise_or.reduce(values), ~np.bitwise_and.reduce(values)]
+            for layer, values in zip(network.layers if lanes else (), trace, strict=False):
+                integer = np.int32 if design.acc_word.bits <= 32 else np.int64
+                bias = np.zeros(layer.neurons) if layer.bias is None else layer.bias
+                x, w, b = (each.astype(integer, "C") for each in (values.T, layer.weights, bias))
+                steps = _steps(x, w, b, layer.radial)
+                np.bitwise_or.at(self._lanes, np.arange(layer.neurons) % len(self._lanes), steps)
+
+    def excited(self, faults: FaultList) -> NDArray[np.bool_]:
+        excited = np.zeros(len(faults), np.bool_)
+        for bank, places in faults.by_bank():
+            some = faults[places]
+            ones, zeros = self._seen(bank)[:, some.site - bank.first]
+            mask = some.masks(bank.word)
+            excited[places] = (~mask(-1) & ones | mask(0) & zeros) != 0
+        return excited
+
+    def _seen(self, bank: Bank) -> Codes:
+        if bank.kind is SiteKind.LANE:
+            return self._lanes.T[2:] if "acc" in bank.label.split(".") else self._lanes.T[:2]
+        if bank.layer is None:
+            return self._values[0]
+        if bank.kind is SiteKind.NEURON:
+            return self._values[bank.layer + 1]
+        codes, word = self._design.parameters(bank.layer, bank.kind)
+        stored = word.encode(codes).ravel()
+        return np.array([stored, ~stored])
+
+
+@kernel
+def _steps(inputs: Any, weights: Any, bias: Any, radial: bool) -> Any:
+    """Per neuron, the bits ever 1 and ever 0 in its products, then in its running sums."""
+    seen = np.empty((len(weights), 4), inputs.dtype)
+    whole, acc = inputs.dtype.type, np.empty(inputs.shape[1], inputs.dtype)
+    for j in range(len(weights)):
+        for s in range(len(acc)):
+            acc[s] = bias[j]
+        product_any, product_all, acc_any, acc_all = whole(0), whole(-1), bias[j], bias[j]
+        for i in range(len(inputs)):
+            x, weight = inputs[i], weights[j, i]
+            for s in range(len(acc)):
+                product = whole((x[s] - weight) * (x[s] - weight) if radial else x[s] * weight)
+                total = whole(acc[s] + product)
+                acc[s] = total
+                product_any = whole(product_any | product)
+                product_all = whole(product_all & product)
+                acc_any, acc_all = whole(acc_any | total), whole(acc_all & total)
+        seen[j, 0], seen[j, 1] = product_any, ~product_all
+        seen[j, 2], seen[j, 3] = acc_any, ~acc_all
+    return seen

@@ -1,0 +1,258 @@
+"""A network with its hardware choices: the one source of fault sites and their addresses."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Codes
+from ..core.errors import InputError, require_choice, require_integer
+from ..core.formats import Word
+from ..core.quantized import QuantizedNetwork
+from .faults import Faults, Masks, merge_faults
+from .hamming import StoredWord
+from .protection import Protection
+from .schedule import Schedule
+from .sites import Bank, Site, SiteKind, Sites, copy_label
+from .streams import Stream
+from .unrolling import default_stages
+
+ARCHITECTURES = ("folded", "unrolled")
+MAX_LANES = 1024
+MAX_PIPELINE = 256
+MAX_FAULT_SLOTS = 256
+
+
+class Address(NamedTuple):
+    """The fields of a site's address on the fault port, lowest first."""
+
+    index: int = 0  # pyright: ignore[reportIncompatibleMethodOverride]
+    lane: int = 0
+    turn: int = 0
+    bank: int = 0
+
+
+class Port(NamedTuple):
+    is_input: bool
+    bits: int = 1
+
+
+class SlotWrite(NamedTuple):
+    """One write to the fault port. Site 0 clears the slot."""
+
+    slot: int
+    site: int = 0
+    keep: int = 0
+    toggle: int = 0
+
+
+@dataclass(frozen=True)
+class Design:
+    """`fault_slots` words can be faulty at once in the RTL; with 0 there is no fault port.
+
+    `lanes` and `protection` are for the folded datapath. `pipeline` is the unrolled one's number of
+    register stages, by default enough for about two adders in each.
+    """
+
+    network: QuantizedNetwork
+    _: KW_ONLY
+    arch: str = "folded"
+    lanes: int = 4
+    pipeline: int | None = None
+    fault_slots: int = 2
+    protection: Protection = Protection()  # noqa: RUF009 (it is frozen); or its text form
+    name: str = "fthw_top"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.network, QuantizedNetwork):
+            raise InputError(f"a design needs a quantized network, not {self.network!r}")
+        require_choice("arch", self.arch, ARCHITECTURES)
+        object.__setattr__(self, "lanes", require_integer("lanes", self.lanes, 1, MAX_LANES))
+        slots = require_integer("fault_slots", self.fault_slots, 0, MAX_FAULT_SLOTS)
+        object.__setattr__(self, "fault_slots", slots)
+        if self.pipeline is not None:
+            if not self.unrolled:
+                raise InputError("only the unrolled datapath has a pipeline depth to set")
+            stages = require_integer("pipeline", self.pipeline, 1, MAX_PIPELINE)
+            object.__setattr__(self, "pipeline", stages)
+        protection = Protection.parse(str(self.protection))
+        if protection and self.unrolled:
+            raise InputError("only the folded datapath can be protected, not the unrolled one")
+        object.__setattr__(self, "protection", protection.fitted(self.network, self.schedule.lanes))
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", self.name):
+            raise InputError(
+                f"name must be a letter, then up to 63 letters, digits or _, not {self.name!r}"
+            )
+        if self.name in ("clk", "rst", *self.ports):
+            raise InputError(f"the name {self.name!r} is one of the design's ports; choose another")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that give this design again, in JSON's types."""
+        options = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return options | {"protection": str(self.protection)}
+
+    @property
+    def unrolled(self) -> bool:
+        return self.arch == "unrolled"
+
+    @cached_property
+    def stages(self) -> int:
+        """The unrolled datapath's register stages, after the one that takes the inputs."""
+        return self.pipeline or default_stages(self.network)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """Lanes beyond the widest layer would never work, so they are not built."""
+        return Schedule(self.network, min(self.lanes, max(self.network.sizes[1:])))
+
+    @property
+    def latency(self) -> int:
+        """Cycles from the first beat in to the last beat out, when idle and with no stalls."""
+        return self.stages + 1 if self.unrolled else self.schedule.latency
+
+    @property
+    def interval(self) -> int:
+        """Cycles between inferences when neither stream stalls."""
+        return 1 if self.unrolled else self.schedule.interval
+
+    @property
+    def timeout(self) -> int:
+        """Cycles without a result after which the hardware is taken to have hung."""
+        return 2 * self.latency + 100
+
+    @property
+    def input_stream(self) -> Stream:
+        return self._stream(self.network.input_word, self.network.sizes[0])
+
+    @property
+    def output_stream(self) -> Stream:
+        return self._stream(self.network.output_word, self.network.sizes[-1])
+
+    def _stream(self, word: Word, values: int) -> Stream:
+        return Stream(word, values, values if self.unrolled else 1)
+
+    @property
+    def ports(self) -> dict[str, Port]:
+        """The top module's ports besides `clk` and `rst`."""
+        ports = {
+            "s_axis_tdata": Port(True, self.input_stream.data_bits),
+            "s_axis_tvalid": Port(True),
+            "s_axis_tready": Port(False),
+            "s_axis_tlast": Port(True),
+            "m_axis_tdata": Port(False, self.output_stream.data_bits),
+            "m_axis_tvalid": Port(False),
+            "m_axis_tready": Port(True),
+            "m_axis_tlast": Port(False),
+        }
+        if self.protection:
+            ports["error"] = Port(False)
+        if self.fault_slots:
+            ports |= {
+                "fault_write": Port(True),
+                "fault_slot": Port(True, max((self.fault_slots - 1).bit_length(), 1)),
+                "fault_site": Port(True, sum(self.address_bits)),
+                "fault_keep": Port(True, self.mask_bits),
+                "fault_toggle": Port(True, self.mask_bits),
+            }
+        return ports
+
+    @cached_property
+    def product_word(self) -> Word:
+        """A lane's product register."""
+        lows, highs = zip(*(layer.product_range for layer in self.network.layers), strict=True)
+        return Word.holding(min(lows), max(highs), signed=True)
+
+    @cached_property
+    def acc_word(self) -> Word:
+        """A lane's accumulator."""
+        return Word(True, max(layer.acc_word.bits for layer in self.network.layers))
+
+    def parameters(self, layer: int, kind: SiteKind) -> tuple[Codes, StoredWord]:
+        """A layer's weights or biases (zeros if it has none), and how memory holds them."""
+        held, top_bits = self.network.layers[layer], self.protection.top_bits
+        if kind is SiteKind.WEIGHT:
+            return held.weights, StoredWord(held.weight_word, top_bits("weights", layer))
+        bias = np.zeros(held.neurons, np.int64) if held.bias is None else held.bias
+        return bias, StoredWord(held.bias_word or Word(True, 1), top_bits("biases", layer))
+
+    @cached_property
+    def sites(self) -> Sites:
+        kinds = (SiteKind.INPUT, SiteKind.NEURON) if self.unrolled else tuple(SiteKind)
+        banks = [bank for bank in self._banks() if bank.kind in kinds]
+        return Sites([*banks, *(extra for bank in banks for extra in self._further_copies(bank))])
+
+    def _banks(self) -> Iterator[Bank]:
+        network = self.network
+        yield Bank("input.{}", SiteKind.INPUT, None, network.sizes[:1], network.input_word)
+        for at, layer in enumerate(network.layers):
+            for kind in (SiteKind.WEIGHT, SiteKind.BIAS)[: 1 if layer.bias is None else 2]:
+                codes, stored = self.parameters(at, kind)
+                yield Bank(f"L{at}.{kind}" + ".{}" * codes.ndim, kind, at, codes.shape, stored.word)
+            yield Bank(
+                f"L{at}.neuron.{{}}", SiteKind.NEURON, at, (layer.neurons,), layer.output_word
+            )
+        lanes = (self.schedule.lanes,)
+        yield Bank("lane.{}.product", SiteKind.LANE, None, lanes, self.product_word)
+        yield Bank("lane.{}.acc", SiteKind.LANE, None, lanes, self.acc_word)
+
+    def _further_copies(self, bank: Bank) -> Iterator[Bank]:
+        if count := self.triplicated(bank):
+            shape = (count,) if bank.kind is SiteKind.LANE else bank.shape
+            for copy in (1, 2):
+                yield replace(bank, pattern=copy_label(bank.pattern, copy), shape=shape, copy=copy)
+
+    def triplicated(self, bank: Bank) -> int:
+        """How many of a bank's sites, from the first on, have copies to outvote a fault."""
+        match bank.kind:
+            case SiteKind.LANE:
+                return self.protection.lanes
+            case SiteKind.WEIGHT | SiteKind.BIAS:
+                return bank.size * self.protection.memories
+        return bank.size * self.protection.activation
+
+    def masks(self, faults: Faults) -> Masks:
+        """The faults, checked against this design and merged word by word."""
+        return merge_faults(self.sites, faults)
+
+    @cached_property
+    def address_bits(self) -> Address:
+        """The width of each field of an address."""
+        corners = [Site(bank, tuple(n - 1 for n in bank.shape)) for bank in self.sites.banks]
+        largest = map(max, zip(*map(self._fields, corners), strict=True))
+        return Address(*(max(value.bit_length(), 1) for value in largest))
+
+    @property
+    def mask_bits(self) -> int:
+        """The width of a slot's `keep` and `toggle`."""
+        return max(bank.word.bits for bank in self.sites.banks)
+
+    def _fields(self, site: Site) -> Address:
+        bank, (first, *rest) = site.bank, site.index
+        if bank.kind in (SiteKind.INPUT, SiteKind.NEURON):
+            return Address(index=first, bank=bank.number)
+        turn, lane = divmod(first, self.schedule.lanes)
+        return Address(rest[0] if rest else 0, lane, turn, bank.number)
+
+    def address(self, site: Site) -> int:
+        """The value of `fault_site` that selects a site."""
+        address = 0
+        for value, bits in reversed(list(zip(self._fields(site), self.address_bits, strict=True))):
+            address = address << bits | value
+        return address
+
+    def slot_writes(self, masks: Masks) -> list[SlotWrite]:
+        """A write for every slot, after which the RTL holds exactly these faults."""
+        if len(masks) > self.fault_slots:
+            raise InputError(
+                f"the faults are on {len(masks)} word(s), but the RTL has {self.fault_slots} "
+                f"fault slots; export it with {len(masks)} or more, or use the emulator"
+            )
+        writes = [SlotWrite(slot) for slot in range(self.fault_slots)]
+        for slot, (site, (keep, toggle)) in enumerate(masks.items()):
+            bits = site.bank.word.mask
+            writes[slot] = SlotWrite(slot, self.address(site), keep & bits, toggle & bits)
+        return writes

@@ -1,0 +1,77 @@
+"""When the folded datapath does what. The hardware is built to these figures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.formats import Rounding
+from ..core.quantized import QuantizedLayer, QuantizedNetwork, Requantizer
+
+
+@dataclass(frozen=True)
+class ActivationStages:
+    """Which register stages an activation needs besides saturation, which they all have."""
+
+    scale: bool
+    shift: bool
+    round: bool
+    table: bool
+
+    @classmethod
+    def of(cls, finish: Requantizer) -> "ActivationStages":
+        varies = bool(np.ptp(finish.places))
+        rounds = finish.rounding is not Rounding.FLOOR and bool(finish.places.max() > 0)
+        return cls(finish.leaky or varies, varies, rounds, finish.table is not None)
+
+    @property
+    def cycles(self) -> int:
+        return self.scale + self.shift + self.round + 1 + self.table
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Neuron j runs on lane `j % lanes`, in turn `j // lanes` of its layer."""
+
+    network: QuantizedNetwork
+    lanes: int
+
+    def turns(self, layer: QuantizedLayer) -> int:
+        return -(-layer.neurons // self.lanes)
+
+    def last_turn_lanes(self, layer: QuantizedLayer) -> int:
+        return (layer.neurons - 1) % self.lanes + 1
+
+    def turn_cycles(self, layer: QuantizedLayer) -> int:
+        """One for the bias and one per input, but enough for the turn before to leave the lanes."""
+        return max(layer.inputs + 1, self.lanes)
+
+    @property
+    def summed(self) -> int:
+        """The cycle, counted from its issue, in which a step shows in the accumulators.
+
+        Three fetch it; then come a subtraction if one is needed, the product, addend and sum.
+        """
+        return 6 + self.network.layers[0].radial
+
+    @property
+    def latency(self) -> int:
+        """Cycles from the first beat in to the last beat out, when idle and with no stalls."""
+        inputs, *_, outputs = self.network.sizes
+        return inputs + 1 + sum(map(self._span, self.network.layers)) + outputs
+
+    @property
+    def interval(self) -> int:
+        """Cycles between inferences with no stalls: the lanes, loading or sending sets the pace."""
+        layers = self.network.layers
+        computing = sum(map(self._span, layers[:-1])) + self._busy(layers[-1]) + 1
+        loading = self._busy(layers[0]) + layers[0].inputs + 1
+        sending = self._span(layers[-1]) + layers[-1].neurons
+        return max(computing, loading, sending)
+
+    def _busy(self, layer: QuantizedLayer) -> int:
+        return self.turns(layer) * self.turn_cycles(layer)
+
+    def _span(self, layer: QuantizedLayer) -> int:
+        """From a layer's first step to the next layer's."""
+        leaving = self.last_turn_lanes(layer) + ActivationStages.of(layer.finish).cycles
+        return self._busy(layer) + self.summed + leaving + 1

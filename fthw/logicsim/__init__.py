@@ -1,0 +1,1 @@
+"""A netlist, and a simulator that runs hundreds of faulty copies of it at once."""

@@ -1,0 +1,1 @@
+"""Questions built on campaigns: sweeps, worst cases, test vectors, comparisons, certificates."""

@@ -1,0 +1,183 @@
+"""Proofs that samples keep their answer under any k faulty hidden neurons and w output weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.arrays import Codes, Reals
+from ..core.balance import balanced_mean
+from ..core.errors import InputError, require_integer
+from ..core.progress import progress
+from ..core.quantized import QuantizedNetwork
+from ..core.schema import Label
+from ..core.scores import means_by_class
+from ..design.faults import Fault
+from ..design.judge import Judge
+from .bounds import NOBODY, Box, Leads, last_inputs, output_boxes
+
+NOT_COVERED = "inputs, output neurons, shared lanes, activation tables or control"
+_TERMS_PER_BLOCK = 1 << 16  # samples are taken in blocks that stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """What holds under any `neurons` faulty hidden neurons and `weights` faulty output weights.
+
+    A faulty neuron may take any code, so faults in its own weights and bias are covered. Output
+    biases count as output weights. `spare` says how far each sample is from losing its proof, in
+    codes, as [1 + neurons, samples] for 0, 1, ... faulty neurons; `moves` is for a regression.
+    """
+
+    judge: Judge
+    neurons: int
+    weights: int
+    spare: Reals
+    moves: Codes | None
+
+    @property
+    def proven(self) -> NDArray[np.bool_]:
+        """Per sample: the class is right, or every output stays within the tolerance."""
+        return self.spare[-1] >= 0
+
+    @property
+    def share(self) -> float:
+        """The share of the samples that are proven."""
+        return float(self.proven.mean())
+
+    @property
+    def balanced_share(self) -> float:
+        """`share` with every class weighing the same, so that a rare one counts."""
+        return float(balanced_mean(self.proven, self.judge.true_classes))
+
+    @property
+    def class_shares(self) -> dict[Label, float]:
+        """`share` among the samples of each class."""
+        return means_by_class(self.judge.network.schema, self.proven, self.judge.true_classes)
+
+    @property
+    def constant(self) -> bool:
+        """Whether the network does no better than a constant, which any fault leaves as it is."""
+        judge, network = self.judge, self.judge.network
+        if judge.scores_without_faults:
+            return judge.scores_without_faults.constant
+        answers = judge.classes if network.schema.classifies else judge.clean
+        return len(judge) > 1 and bool((answers == answers[0]).all())
+
+    @property
+    def shares(self) -> Reals:
+        """`share` for 0, 1, ..., `neurons` faulty neurons."""
+        return (self.spare >= 0).mean(axis=1)
+
+    @property
+    def bound(self) -> Reals | None:
+        """How far a regression's outputs can move, in target units, as [samples, outputs]."""
+        return None if self.moves is None else np.abs(self.judge.units) * self.moves.astype(float)
+
+    @property
+    def exact(self) -> bool:
+        """Whether `attack` breaks each unproven sample. If not, some of those may be safe."""
+        network = self.judge.network
+        finish = network.layers[-1].activation
+        if finish is not None:
+            turns = finish.table is not None and np.ptp(np.sign(np.diff(finish.table))) > 1
+            if network.schema.classifies or turns:
+                return False
+        return len(network.layers) == 2 or not self.neurons
+
+    def attack(self, sample: int) -> list[Fault]:
+        """The worst faults for one sample, in the last hidden layer and the output weights."""
+        at = require_integer("sample", sample, 0, len(self.judge) - 1)
+        judge, network = self.judge.take(slice(at, at + 1)), self.judge.network
+        layer, inputs = network.layers[-1], network.trace(judge.codes)[-2]
+        budget, box = (self.neurons, self.weights), [Box(inputs, inputs)]
+        if network.schema.classifies:
+            leads, needed = _contests(judge)
+            worst = (leads.least(box, *budget)[-1] - needed).argmin()
+            plus, minus = leads.plus[0, 0], leads.minus[0, worst]
+        else:
+            low, high = output_boxes(layer, box, *budget)[-1]
+            excess = np.concatenate([judge.clean - low, high - judge.clean]) - judge.slack
+            upward, output = np.unravel_index(excess.argmax(), excess.shape)
+            table = layer.finish.table
+            falling = table is not None and table[0] > table[-1]
+            plus, minus = (NOBODY, output) if upward != falling else (output, NOBODY)
+        lone = Leads(layer, np.array([[plus]]), np.array([[minus]]))
+        return lone.attack(len(network.layers) - 1, inputs, *budget)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Certificate: {self.share:.2%} of {len(self.judge):,} samples "
+            f"under {self.neurons} faulty neurons and {self.weights} faulty output weights>"
+        )
+
+
+def certify(
+    network: QuantizedNetwork,
+    x: Any,
+    y: Any = None,
+    *,
+    neurons: int = 1,
+    weights: int = 0,
+    tolerance: Any = None,
+    task: str | None = None,
+) -> Certificate:
+    """Prove, on the integers, which samples survive any such faults at once.
+
+    A classifier's sample survives if its class is `y`, or with no `y` the fault-free one. A
+    regression's survives if no output moves by more than `tolerance`, as in a campaign.
+    """
+    if not isinstance(network, QuantizedNetwork):
+        raise InputError("a certificate is about the integer network; quantize this model first")
+    if len(network.layers) < 2:
+        raise InputError("this network has no hidden neurons to certify")
+    last = network.layers[-1]
+    stored = last.weights.size + (0 if last.bias is None else last.neurons)
+    neurons = require_integer("neurons", neurons, 0, sum(network.sizes[1:-1]))
+    # One answer depends on two output neurons at most, so more faulty weights add nothing.
+    weights = require_integer("weights", weights, 0, min(stored, 2 * (last.inputs + 1)))
+    judge = Judge.of(network, x, y, tolerance, task)
+    terms = max(layer.weights.size for layer in network.layers[1:])
+    if weights:  # the knapsack holds a table of budgets, and takes the terms one at a time
+        terms = max(terms // 8, (neurons + 1) * (weights + 1) * last.neurons)
+    size = max(_TERMS_PER_BLOCK // terms, 1)
+    parts = []
+    with progress("certifying", total=len(judge), unit="sample") as bar:
+        for at in range(0, len(judge), size):
+            block = judge.take(slice(at, at + size))
+            parts.append(_prove(block, neurons, weights))
+            bar.update(len(block))
+    spare, moves = zip(*parts, strict=True)
+    moves = None if network.schema.classifies else np.concatenate(moves)
+    return Certificate(judge, neurons, weights, np.concatenate(spare, axis=1), moves)
+
+
+def _prove(judge: Judge, neurons: int, weights: int) -> tuple[Reals, Codes | None]:
+    """`Certificate.spare` and `Certificate.moves` for these samples."""
+    network, layer = judge.network, judge.network.layers[-1]
+    boxes = last_inputs(network, judge.codes, neurons)
+    if network.schema.classifies and layer.activation is None:
+        leads, needed = _contests(judge)
+        return (leads.least(boxes, neurons, weights) - needed).min(axis=2).astype(float), None
+    low, high = np.stack(output_boxes(layer, boxes, neurons, weights), axis=1)
+    if not network.schema.classifies:
+        moves = np.maximum(judge.clean - low, high - judge.clean)
+        return (judge.slack - moves).min(axis=2), moves[-1]
+    # After an activation the outputs can only be bounded one by one.
+    leads, needed = _contests(judge)
+    low, high = (np.pad(ends, [(0, 0), (0, 0), (0, 1)]) for ends in (low, high))  # NOBODY's 0
+    rows = np.arange(len(judge))[:, None]
+    least = low[:, rows, leads.plus] - high[:, rows, leads.minus]
+    return (least - needed).min(axis=2).astype(float), None
+
+
+def _contests(judge: Judge) -> tuple[Leads, Codes]:
+    """Each sample's lead over each rival class, and the lead that it needs to win."""
+    schema, layer = judge.network.schema, judge.network.layers[-1]
+    winner = (schema.decide(judge.clean) if judge.truth is None else judge.truth)[:, None]
+    others = np.arange(len(schema.classes) - 1)
+    rivals = others + (others >= winner)
+    # A lone output is the second class's, against a first that is always 0. Ties go to the first.
+    row = np.array([NOBODY, 0]) if layer.neurons == 1 else np.arange(layer.neurons)
+    return Leads(layer, row[winner], row[rivals]), (rivals < winner).astype(np.int64)

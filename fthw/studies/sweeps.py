@@ -1,0 +1,238 @@
+"""How a network degrades as random faults grow more likely."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..campaigns.threads import thread_pool, usable_cores
+from ..campaigns.words.fast.reruns import Reruns
+from ..core.arrays import Reals, as_reals
+from ..core.balance import in_proportion, is_uneven
+from ..core.errors import InputError, require_choice, require_integer
+from ..core.network import Network
+from ..core.progress import progress
+from ..core.quantized import QuantizedNetwork
+from ..core.schema import Label
+from ..design.design import Design
+from ..design.judge import Judge
+from ..hdl.exporting import Source, require_unedited, resolve
+from .fault_models import FAULT_MODELS, FaultModel
+
+TRIAL_SAMPLES = 256  # parts differ more than samples do, so more trials beat longer ones
+TRIALS = 400
+MAX_TRIALS = 1_000_000
+_REPLICATES = 2000
+_PILOT_TRIALS = 1000
+_TRIALS_PER_TASK = 100
+_MOST_THREADS = 4  # more would only queue for the interpreter
+
+
+class Estimate(NamedTuple):
+    """Per level, a mean over faulty parts and samples, and its confidence interval."""
+
+    mean: Reals
+    low: Reals
+    high: Reals
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """`failure` is the chance that a decision differs from the fault-free one, as in a campaign.
+
+    `score` is the accuracy or mean squared error that `metric` names; NaN with no labels.
+    Where classes are uneven, `recall` has each class's own accuracy, by its label.
+    """
+
+    model: type[FaultModel]
+    levels: Reals
+    failure: Estimate
+    score: Estimate
+    recall: dict[Label, Estimate]
+    clean_score: float
+    metric: str
+    samples: int
+    trials: int
+    seed: int
+    confidence: float
+
+    def columns(self) -> dict[str, Reals]:
+        """A table with a row per level."""
+        table = {"level": self.levels}
+        recalls = [(f"recall_{label}", each) for label, each in self.recall.items()]
+        for name, estimate in (("failure", self.failure), (self.metric, self.score), *recalls):
+            if not np.isnan(estimate.mean).any():
+                table |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+        return table
+
+    def __repr__(self) -> str:
+        return (
+            f"<Sweep of {self.model.name}: {len(self.levels)} levels, {self.trials:,} trials each>"
+        )
+
+
+def sweep(
+    design: Source | QuantizedNetwork,
+    x: Any,
+    y: Any = None,
+    *,
+    model: str = "stuck-bits",
+    levels: Any = None,
+    trials: int = TRIALS,
+    seed: int = 0,
+    confidence: float = 0.95,
+    tolerance: Any = None,
+    task: str | None = None,
+) -> Sweep:
+    """Draw `trials` faulty parts at each level of a fault model, and estimate their mean harm.
+
+    A level's result depends on the seed, and not on which other levels are asked for.
+    """
+    design = as_design(design)
+    require_choice("the fault model", model, FAULT_MODELS)
+    trials, seed = (
+        require_integer("trials", trials, 20, MAX_TRIALS),
+        require_integer("seed", seed, 0),
+    )
+    if not 0.5 <= confidence <= 0.99:
+        raise InputError(f"confidence must be from 0.5 to 0.99, not {confidence}")
+    faults = FAULT_MODELS[model](design)
+    levels = as_reals(faults.default_levels() if levels is None else levels, "levels").ravel()
+    if not len(levels):
+        raise InputError("a sweep needs at least one level")
+    for level in levels:
+        faults.check(level)
+    judge = Judge.of(design.network, x, y, tolerance, task)
+    schema, firsts = judge.network.schema, range(0, trials, _TRIALS_PER_TASK)
+    runs = _Trials(faults, judge, seed)
+    extremes, rows = runs.extremes(), np.zeros((len(levels), 3, 1 + len(runs.clean_scores)))
+    with (
+        progress(model, total=trials * np.count_nonzero(levels), unit="trial") as bar,
+        thread_pool(min(usable_cores(), _MOST_THREADS)) as pool,
+    ):
+        tasks = {
+            at: [pool.submit(runs, level, first, trials) for first in firsts]
+            for at, level in enumerate(levels.tolist())
+            if level
+        }
+        for at, started in tasks.items():
+            for each in started:
+                bar.update(len(each.result()))
+            outcomes = np.concatenate([each.result() for each in started])
+            ends = _interval(outcomes, extremes, confidence, runs.random(levels[at], trials))
+            rows[at] = faults.chance(levels[at]) * ends
+    failure, *gains = rows.T
+    score, *recalls = (
+        Estimate(*np.clip(clean + gain, 0, 1 if schema.classifies else None))
+        for clean, gain in zip(runs.clean_scores, gains, strict=True)
+    )
+    return Sweep(
+        model=type(faults),
+        levels=levels,
+        failure=Estimate(*failure),
+        score=score,
+        recall={schema.classes[at]: each for at, each in zip(runs.classes, recalls, strict=True)},
+        clean_score=judge.clean_score,
+        metric=schema.metric,
+        samples=len(judge),
+        trials=trials,
+        seed=seed,
+        confidence=confidence,
+    )
+
+
+def as_design(source: Source | QuantizedNetwork) -> Design:
+    """A bare network stands for its default design."""
+    if isinstance(source, Network):
+        raise InputError("faults act on the integer network; quantize this model first")
+    if isinstance(source, QuantizedNetwork):
+        return Design(source)
+    require_unedited(source)
+    return resolve(source)[0]
+
+
+class _Trials:
+    """Draws faulty parts, and runs each on its own random window of the shuffled samples."""
+
+    def __init__(self, faults: FaultModel, judge: Judge, seed: int) -> None:
+        self._faults, self._window = faults, np.arange(min(len(judge), TRIAL_SAMPLES))
+        judge = judge.take(np.random.default_rng(seed).permutation(len(judge)))
+        uneven = judge.truth is not None and is_uneven(judge.true_classes)
+        if uneven:  # every window then has its share of a rare class
+            judge = judge.take(in_proportion(judge.true_classes))
+        self._reruns, self._scores = Reruns(faults.design, judge.codes), judge.scores(judge.clean)
+        self._judge = replace(judge, codes=judge.codes[:, :0])  # judging never reads the inputs
+        self._seed, self._whole = seed, judge
+        self.classes = np.unique(judge.true_classes).tolist() if uneven else []
+        # A score is a weighted mean over the samples: of them all, then of each class.
+        members = np.array([np.ones(len(judge)), *(judge.truth == at for at in self.classes)])
+        self._weights = members / members.mean(axis=1, keepdims=True)
+        self.clean_scores = (self._weights * self._scores).mean(axis=1)
+        self.clean_scores[0] = judge.clean_score
+
+    def extremes(self) -> Reals:
+        """The least and the most that a part which no trial met could do, per column.
+
+        Accuracy can fall to 0. A squared error has no useful bound, so the worst of many single
+        faults in the unprotected design stands in for one.
+        """
+        model, judge = type(self._faults), self._whole
+        ends = np.zeros((2, 1 + len(self.clean_scores)))
+        ends[1, 0] = 1
+        if judge.truth is not None and judge.network.schema.classifies:
+            ends[0, 1:] = -self.clean_scores
+        elif judge.truth is not None and (level := model.single_fault_level):
+            bare = _Trials(
+                model(replace(self._faults.design, protection="none")), judge, self._seed
+            )
+            firsts = range(0, _PILOT_TRIALS, _TRIALS_PER_TASK)
+            ends[1, 1] = max(bare(level, first, _PILOT_TRIALS)[:, 2].max() for first in firsts)
+        return ends
+
+    def random(self, level: float, trial: int) -> np.random.Generator:
+        """Each task has its own stream, so that results do not depend on the number of cores."""
+        return np.random.default_rng([self._seed, trial, *level.as_integer_ratio()])
+
+    def __call__(self, level: float, first: int, trials: int) -> Reals:
+        """Per part of one task: its weight, share of failed samples, and change in each score."""
+        random, count = self.random(level, first), min(_TRIALS_PER_TASK, trials - first)
+        batches = np.array_split(range(count), -(-count // self._reruns.batch(len(self._window))))
+        return np.concatenate([self._run(level, len(batch), random) for batch in batches])
+
+    def _run(self, level: float, count: int, random: np.random.Generator) -> Reals:
+        samples = len(self._judge)
+        rows = (random.integers(samples, size=(count, 1)) + self._window) % samples
+        judge, draw = self._judge.take(rows), self._faults.draw(level, count, random)
+        outputs = self._reruns.outputs(draw.parts, rows)
+        gain = judge.scores(outputs) - self._scores[rows]
+        gains = (self._weights[:, rows] * gain).mean(axis=2)
+        return np.column_stack([draw.weights, judge.failures(outputs).mean(1), *gains])
+
+
+def _interval(
+    outcomes: Reals, extremes: Reals, confidence: float, random: np.random.Generator
+) -> Reals:
+    """[mean, low, high] for each column after the first, which holds the weights.
+
+    This is the Bayesian bootstrap. It knows only the trials that were drawn, and a rare part may
+    do far more harm than any of them. So each end counts one more trial: an extreme one, or else
+    the one that pulls hardest its way.
+    """
+    weights, values = outcomes[:, 0], outcomes[:, 1:]
+    mean = weights @ values / weights.sum()
+    pulls = weights[:, None] * (values - mean)
+    columns = np.column_stack([weights, pulls])
+    replicates = sum(
+        random.standard_exponential((_REPLICATES, len(block)), np.float32) @ block
+        for block in np.array_split(columns, -(-len(columns) // 1000))  # bounds the memory
+    )
+    totals, sums = np.hsplit(np.asarray(replicates), [1])
+    extra = random.standard_exponential((_REPLICATES, 1))
+    ends = []
+    pulls = np.vstack([pulls, weights.max() * (extremes - mean)])
+    weights = np.append(weights, [weights.max()] * 2)
+    for side, hardest in ((-1, pulls.argmin(axis=0)), (1, pulls.argmax(axis=0))):
+        pull = pulls[hardest, range(len(mean))]
+        moved = (sums + extra * pull) / (totals + extra * weights[hardest])
+        ends.append(mean + np.quantile(moved, (1 + side * confidence) / 2, axis=0))
+    return np.array([mean, *ends])

@@ -1,1 +1,0 @@
-"""A design as generic gates, and a simulator that runs hundreds of faulty copies of it at once."""
