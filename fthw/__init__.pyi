@@ -9,6 +9,7 @@ from .core.errors import ToolError as ToolError
 from .core.formats import Format as Format
 from .core.network import Network as Network
 from .core.quantized import QuantizedNetwork as QuantizedNetwork
+from .data.loading import load_data as load_data
 from .design.design import Design as Design
 from .design.faults import Fault as Fault
 from .design.protection import Protection as Protection
@@ -20,7 +21,6 @@ from .fpga.building import build as build
 from .hardening.choosing import harden as harden
 from .hdl.exporting import export as export
 from .hdl.exporting import load_design as load_design
-from .io.data import load_data as load_data
 from .quantization.measurement import format_noise as format_noise
 from .quantization.measurement import noise as noise
 from .quantization.parameters import to_fxp as to_fxp

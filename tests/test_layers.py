@@ -13,7 +13,7 @@ import fthw
 ORDER = [
     "core",
     "design",
-    "io",
+    "data",
     "exchange",
     "quantization",
     "training",

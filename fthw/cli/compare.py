@@ -9,7 +9,7 @@ from tabulate import tabulate
 from ..core.arrays import Reals
 from ..core.errors import InputError
 from ..core.files import require_replaceable, starts_with, write_files
-from ..io.data import describe
+from ..data.loading import describe
 from ..reporting.comparison_plot import plot_comparison
 from ..reporting.plotting import require_figure_path, save_figure
 from ..studies.comparison import USUAL_FAULTS, Comparison, Entry, compare

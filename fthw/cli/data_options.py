@@ -14,10 +14,10 @@ from ..core.network import Network
 from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
 from ..core.seen import Parts, SeenRows, find_parts
+from ..data.loading import DateStyle, load_data
 from ..exchange.models import load
-from ..io.data import load_data
 
-DATA_HELP = "a CSV, TSV, .npz, .npy or IDX file, or digits or sinc"
+DATA_HELP = "a CSV, Excel, Parquet, ARFF, .npz, .npy or IDX file, or digits or sinc"
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
@@ -26,11 +26,13 @@ def add_reading_options(parser: ArgumentParser) -> None:
     column: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
     add("--target", **column, help="by name, or by index from 0; repeatable (default: the last)")
     add("--ignore", **column, help="a column to leave out; repeatable")
+    add("--keep", **column, help="a feature, though it only counts the rows; repeatable")
     add("--labels", metavar="FILE", help="a file that holds the targets")
     add("--lags", type=int, metavar="N", help="predict each value of a series from the N before")
     add("--header", action=BooleanOptionalAction, help="whether a row names the columns")
     add("--separator", metavar="CHAR", help="between cells, if it cannot be told; tab for a tab")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , if it cannot be told")
+    add("--dates", choices=list(map(str, DateStyle)), help="how dates like 01/02/2024 are written")
 
 
 def add_task_option(parser: ArgumentParser) -> None:
@@ -69,10 +71,12 @@ def read_data(args: Namespace, model: Model | None = None) -> Dataset:
         task=getattr(args, "task", None),
         lags=args.lags,
         ignore=args.ignore or (),
+        keep=args.keep or (),
         model=model,
         header=args.header,
         separator="\t" if args.separator in ("tab", r"\t") else args.separator,
         decimal=args.decimal,
+        dates=args.dates,
     )
 
 

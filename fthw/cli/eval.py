@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from ..core.errors import InputError
 from ..core.quantized import QuantizedNetwork
 from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
-from ..io.data import describe
+from ..data.loading import describe
 from .data_options import add_model_options, add_sample_options, choose_rows, open_model, read_data
 from .output import Outcome
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from ..core.modelfile import require_model_path
 from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
-from ..io.data import describe
+from ..data.loading import describe
 from ..training.objective import spell
 from ..training.trainer import train
 from ..training.weight_tables import export_weights, require_free

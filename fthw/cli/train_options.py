@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.network import ACTIVATIONS
-from ..io.data import load_data
+from ..data.loading import load_data
 from ..training.catalogue import OBJECTIVES, RECIPES
 from ..training.recipe import DEVICES, KINDS
 from .data_options import DATA_HELP, add_reading_options, add_task_option

@@ -1,5 +1,6 @@
 """Array types, and the checks that users' arrays pass on the way in."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,26 +35,29 @@ def column_names(values: Any) -> tuple[str, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def plain_name(name: str) -> str:
+    return "".join(name.casefold().replace("_", " ").split())
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str], where: str) -> list[int]:
-    """The position of each wanted name. Case and spacing count only to tell two names apart."""
+    """The position of each wanted name. Case and spacing count only to tell two names apart.
 
-    def plain(name: str) -> str:
-        return "".join(name.casefold().replace("_", " ").split())
-
+    A name that is wanted several times takes as many columns of that name, in their order.
+    """
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
     for at, name in enumerate(names):
         exact.setdefault(name, []).append(at)
-        loose.setdefault(plain(name), []).append(at)
-    positions = []
-    for name in wanted:
-        found = exact.get(name) or loose.get(plain(name), [])
+        loose.setdefault(plain_name(name), []).append(at)
+    positions = {}
+    for name, count in Counter(wanted).items():
+        found = exact.get(name) or loose.get(plain_name(name), [])
         if not found:
             raise InputError(f"{where} has no column {name!r}; it has {listing(names)}")
-        if len(found) > 1:
-            raise InputError(f"{where} has {len(found)} columns named {name!r}")
-        positions += found
-    return positions
+        if len(found) != count:
+            raise InputError(f"{where} has {len(found)} column(s) named {name!r}, not {count}")
+        positions[name] = iter(found)
+    return [next(positions[name]) for name in wanted]
 
 
 def listing(items: Sequence[Any], most: int = 12) -> str:

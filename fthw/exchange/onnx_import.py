@@ -13,7 +13,7 @@ from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Network
-from ..io.binary import MAX_COLUMNS
+from ..data.columns import MAX_COLUMNS
 from .imported import PROBES, build_network, check_import
 from .onnx_export import MEANING, PRODUCER
 from .onnx_graph import Graph, Node, NodeError, blaming

@@ -34,11 +34,11 @@ def save_vectors(path: PathLike, codes: Codes, expected: Codes) -> None:
 
 def load_vectors(path: PathLike, network: QuantizedNetwork) -> tuple[Codes, Codes]:
     """Input codes and expected output codes, refused unless they are this network's."""
-    from ..io.data import load_data
+    from ..data.loading import load_data
 
     inputs, *_, outputs = network.sizes
     names = _header(inputs, outputs)
-    data = load_data(path, target=names[inputs:], task="regression")
+    data = load_data(path, target=names[inputs:], keep=range(inputs), task="regression")
     if data.features != tuple(names[:inputs]):
         raise InputError(f"{path} does not have the columns {names[0]} to {names[inputs - 1]}")
     codes = network.check_codes(data.x)

@@ -56,6 +56,14 @@ SAME = {
     "two files joined": text([NAMES, *ROWS[:2], NAMES, *ROWS[2:]]),
     "margins": text([["", *row, "", ""] for row in (NAMES, *ROWS)]),
     "index": text([[at - 1 if at else "", *row] for at, row in enumerate([NAMES, *ROWS])]),
+    "units": text([NAMES, ["cm", "kg", "-", ""], *ROWS]),
+    "units in words": text([NAMES, ["furlongs", "stone", "heads", ""], *ROWS]),
+    "units in brackets": "Samples\n" + text([NAMES, ["[m]", "[1/s]", "[]", "[text]"], *ROWS], ";"),
+    "title with a stray quote": 'On a 5" disk\n' + CLEAN,
+    "notes below semicolons": text(separator=";") + "Source: north, and south\n",
+    "comments among spaces": "# run 2\n"
+    + text(separator=" ").replace("tea leaf", '"tea leaf"')
+    + "# 1 2 3 4\n",
     "numbered columns": text([[0, 1, 2, "target"], *ROWS]),
 }
 
@@ -118,11 +126,18 @@ def test_a_bad_first_value_is_not_taken_for_the_header(read, cell, date):
         ("0,1,2\n5,6,1\n7,8,0\n", "--header or --no-header"),
         ("a,b\n1,2\n3,4\nTotal,6\n", "row 4 sums up"),
         ('a,b\n1,"x\n2,y\n3,z\n', "quotes"),
+        ("a;b\n1;2\n3;4\n5;6\n7;8\n1\n3;4\n5;6\n", "row 6, column 2 .* is empty"),
+        ("a,b\n(1.3),1\n(2),0\n3,1\n", r"row 2, .*'\(1.3\)'.* write it like -1.3"),
+        ("a,b\n1,(1.3)\n2,(2.5)\n3,1\n", r"row 2, .*'\(1.3\)'.* write it like -1.3"),
+        ("(1.3),(2)\n3,1\n4,1\n", "row 1, .* write it like -1.3"),
+        ("a,b\n1,5%\n2,7%\n", "'5%', which is not a plain number"),
+        ("a,b\nerr,fail\n1,2\n3,4\n", "row 2, .*'err'"),
+        ("a,b,c\n-,-,x\n1,2,x\n3,4,y\n", "row 2, .*'-'"),
         ('[{"a": 1}]', "JSON"),
         (bytes(range(256)), "is not CSV"),
         ("1," * 70_000, "the limit is 65,536"),
     ],
-    ids=range(21),
+    ids=range(28),
 )
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(fthw.InputError, match=message):
@@ -145,6 +160,20 @@ def test_numbers_are_read_to_the_last_bit(read):
 
 def test_a_title_above_one_column(read):
     assert read("Water level\nmetres\n1.5\n2.5\n").x.ravel().tolist() == [1.5, 2.5]
+
+
+def test_units_do_not_replace_names_that_have_spaces(read):
+    data = read("wind speed,air mass\nm/s,kg\n1.5,2\n2.5,3.5\n")
+    assert (data.features, data.targets, len(data)) == (("wind speed",), ("air mass",), 2)
+
+
+@pytest.mark.parametrize("separator", ",; ")
+@pytest.mark.parametrize("keys", ["#AB", "12#345"])
+@pytest.mark.parametrize("header", [[], [["key", "low", "high"]]])
+def test_a_label_may_be_a_hash(read, separator, keys, header):
+    rows = [[key, at / 2, -at] for at, key in enumerate(keys)]
+    data = read(text(header + rows, separator) + "#\n# the end\n", target=0)
+    assert (data.y.tolist(), data.x.tolist()) == (list(keys), [row[1:] for row in rows])
 
 
 def test_outside_tables(outside):

@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 
 import fthw
 from fthw.core.network import Dense
-from fthw.io import binary
+from fthw.data import sources
 
 X = np.arange(24.0).reshape(8, 3) ** 1.5
 Y = np.arange(8) % 2
@@ -98,15 +98,17 @@ def test_idx_finds_its_labels(tmp_path, pack):
 
 def test_bad_files_are_refused(tmp_path):
     np.save("pickled.npy", np.array([{}], object))
+    np.save("complex.npy", X * 1j)
     np.savez("names.npz", p=X, q=Y)
     np.savez("short.npz", x=X, y=Y[1:])
     np.savez("nan.npz", x=np.where(X > 50, np.nan, X), y=Y)
     (tmp_path / "cut.npz").write_bytes((tmp_path / "nan.npz").read_bytes()[:200])
     (tmp_path / "huge.idx").write_bytes(b"\0\0\x08\x02" + np.array([1 << 30, 9], ">u4").tobytes())
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(binary.MAX_BYTES + 1)
+        file.truncate(sources.MAX_BYTES + 1)
     for name, message in {
-        "pickled.npy": "array of object",
+        "pickled.npy": "Object arrays cannot be loaded",
+        "complex.npy": "array of complex",
         "names.npz": "x and y, not 'p', 'q'",
         "short.npz": "8 samples, but y has 7",
         "nan.npz": r"\[4, 2\] is NaN",

@@ -1,0 +1,1 @@
+"""Reading tables, arrays and time series into a `Dataset`."""
