@@ -16,6 +16,8 @@ from .header import find_header
 from .table import Table, is_number, matches
 
 _HEAD_ROWS = 100
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
+_SEPARATORS = "\t;|,"  # a comma comes last since it may be a decimal mark
 
 
 def parse_table(
@@ -38,11 +40,8 @@ def parse_table(
     head = dict(islice(filled, _HEAD_ROWS))
     if not head:
         raise InputError(f"{where} is empty")
-    if (
-        separator == ","
-        and not given
-        and _may_be_one_column([",".join(row) for row in head.values()])
-    ):
+    lines = [",".join(row) for row in head.values()]
+    if separator == "," and not given and _may_be_one_column(lines):
         raise InputError(
             f"{where} has two columns, or one with decimal commas; give --separator , or ';'"
         )
@@ -50,14 +49,7 @@ def parse_table(
     require_size(text.count("\n"), width, where)
     names, skipped = find_header(head, width, where, header)
 
-    top = separator.join(map(str, range(width + 1)))  # a spare column shows rows that are too long
-    content = (top + "\n" + text.split("\n", skipped)[-1]).encode()
-    try:
-        cells = pl.read_csv(
-            content, separator=separator, infer_schema=False, truncate_ragged_lines=True
-        )
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{where} is not well-formed CSV; check its quotes") from None
+    cells = _read_cells(text.split("\n", skipped)[-1], separator, width, where)
     rows = np.arange(len(cells)) + skipped + 1
     keep = _data_rows(cells, names, where, rows)
     cells, rows = cells.filter(keep), rows[keep]
@@ -70,18 +62,15 @@ def parse_table(
 
 def _sniff(text: str) -> str:
     """The separator, from lines that are too far down to be a title and too far up to be notes."""
-    lines = [line[0] for line in islice(re.finditer(r"(?m)^(?!# ).*\S.*", text), _HEAD_ROWS)]
-    sample = lines[len(lines) // 2 :][: len(lines) // 4 or 1]
+    lines = [line[0] for line in islice(re.finditer(r"(?m)^(?!#( |$)).*\S.*", text), _HEAD_ROWS)]
+    middle = lines[len(lines) // 2 :][: len(lines) // 4 or 1]
+    sample = [re.sub('".*?"', "_", line) for line in middle]  # quoted text may hold anything
     sniffer = csv.Sniffer()
-    sniffer.preferred = list("\t;|,")  # a comma comes last since it may be a decimal mark
+    sniffer.preferred = list(_SEPARATORS)
     for count in len(sample), 1:  # rows of unequal length are read too, to name the one at fault
         with suppress(csv.Error):
-            return sniffer.sniff("\n".join(sample[:count]), "\t;|,").delimiter
-    return (
-        " "
-        if sample and re.search(r" [-+.\d]|\d ", re.sub('".*?"', "_", sample[0]).strip())
-        else ","
-    )
+            return sniffer.sniff("\n".join(sample[:count]), _SEPARATORS).delimiter
+    return " " if sample and re.search(r" [-+.\d]|\d ", sample[0].strip()) else ","
 
 
 def _single_spaced(text: str) -> str:
@@ -103,6 +92,18 @@ def _may_be_one_column(lines: list[str]) -> bool:
     return (
         "," not in above[-1].rstrip(",") if above else bool(re.search(r",0\d", " ".join(numbers)))
     )
+
+
+def _read_cells(body: str, separator: str, width: int, where: str) -> pl.DataFrame:
+    """Every cell as text, with a spare column that shows rows that are too long."""
+    top = separator.join(map(str, range(width + 1)))
+    try:
+        content = f"{top}\n{body}".encode()
+        return pl.read_csv(
+            content, separator=separator, infer_schema=False, truncate_ragged_lines=True
+        )
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{where} is not well-formed CSV; check its quotes") from None
 
 
 def _data_rows(
@@ -128,10 +129,7 @@ def _data_rows(
     if not keep.any():
         raise InputError(f"{where} has {'a header but no rows' if names else 'no rows of data'}")
     last = first[int(np.flatnonzero(keep)[-1])]
-    if (
-        re.fullmatch(r"(?i)((grand |sub)?totals?|sum|mean|average):?", last)
-        and (first == last).sum() == 1
-    ):
+    if _TOTAL.fullmatch(last) and (first == last).sum() == 1:
         raise InputError(f"{where}: row {rows[keep][-1]} sums up the others; remove it")
     return keep
 

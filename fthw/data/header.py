@@ -33,7 +33,11 @@ def find_header(
     flat = pl.Series(cells.ravel().tolist())
     numbers = is_number(flat).reshape(cells.shape)
     words = ~numbers & ~matches(flat, MISSING).reshape(cells.shape)
-    filled, late = (cells != "").sum(axis=1), slice(len(cells) // 2, None)
+    # The later rows show what the data is like. Comments do not, nor do rows without numbers
+    # in a table that has them.
+    plain = numbers.any(axis=1) | (numbers.any(axis=1).mean() < 1 / 3)
+    rows = [at for at in np.flatnonzero(plain) if not cells[at, 0].startswith("# ")] or [0]
+    filled, late = (cells != "").sum(axis=1), rows[len(rows) // 2 :]
     numeric, usual = numbers[late].sum(axis=0) > words[late].sum(axis=0), mode(filled[late])
 
     # A title or a note is short and has words. A header is a full row with words over numbers.
@@ -44,9 +48,11 @@ def find_header(
     at = named[0] if named else int(full.argmax())
     for later in named[1:]:
         gain = len({*cells[later]} - {""}) - filled[at]
-        under_title = lines[later] > lines[at] + 1 or " " in "".join(cells[at])
-        if gain > 0 or (gain == 0 and under_title and not _are_units(cells[later:], cells[at])):
-            at = at if _has_values(cells[later]) else later
+        apart = lines[later] > lines[at] + 1 or cells[at, 0].startswith("# ")
+        spaced = " " in "".join(cells[at])
+        under_title = spaced and not _are_units(cells[later:], cells[at], numeric)
+        if gain > 0 or (gain == 0 and (apart or under_title)):
+            at = at if _has_values(cells[later]) or (cells[later] == cells[at]).all() else later
     if header is None:
         place = f"{where}: row {lines[at]}"
         header = bool(named) or _has_odd_names(cells[at:], words[at], bool(numeric.any()), place)
@@ -55,8 +61,7 @@ def find_header(
     if not header:
         return None, lines[at] - 1 - "".join(cells[at]).count("\n")
     names = [cells[at, 0].removeprefix("#").strip(), *cells[at, 1:]]  # as numpy.savetxt writes it
-    below = cells[at + 1 :]
-    if above_data[at + 1 :].any() and any(below[0, numeric]) and _are_units(below, cells[at]):
+    if above_data[at + 1 :].any() and _are_units(cells[at + 1 :], cells[at], numeric):
         at += 1
         log.info("%s: skipped row %d, a row of units", where, lines[at])
     return names, lines[at]
@@ -66,12 +71,13 @@ def _has_values(row: Cells) -> bool:
     return any(cell.strip("-") and _VALUE.search(cell) for cell in row)
 
 
-def _are_units(rows: Cells, names: Cells) -> bool:
+def _are_units(rows: Cells, names: Cells, numeric: NDArray[np.bool_]) -> bool:
     """Whether the first row has a unit or leaves one out, and has no value or label of the data."""
-    rows = rows[:, names != ""]
-    top = rows[0]
+    top, named = rows[0], names != ""
+    blank = np.isin(top, ("", "-"))
     has_label = ((rows[1:] == top) & (top != "")).any()
-    has_unit = any(_UNIT.fullmatch(cell) or (len(top) > 1 and cell in ("", "-")) for cell in top)
+    leaves_out = named.sum() > 1 and blank[named].any() and blank[~numeric].all()
+    has_unit = any(_UNIT.fullmatch(cell) or (cell and leaves_out) for cell in top[numeric])
     return has_unit and not has_label and not _has_values(top)
 
 

@@ -114,27 +114,19 @@ def _samples(
     else:
         values = table.numbers(features + targets)
         x, y = values[:, : len(features)], values[:, len(features) :] if targets else y
-    guessed = not schema or not (schema.features or schema.layout or given is not None)
-    if guessed and y is not None and (targets or not isinstance(table, ArrayColumns)):
+    if y is not None and (targets or not isinstance(table, ArrayColumns)):
         counters = [at for at in row_counters(table, features, x) if at not in kept]
-        names = listing(table.named(counters) or counters)
-        if counters and schema:
-            raise InputError(
-                f"{table.where}: column {names} only counts the rows; give --ignore or --keep"
-            )
-        if 0 < len(counters) < len(features):
-            log.warning(
-                "%s: left out column %s, which only counts the rows; --keep keeps it",
-                table.where,
-                names,
-            )
+        subject = f"{table.where}: column {listing(table.named(counters) or counters)}"
+        if counters and schema and not (schema.features or schema.layout or given is not None):
+            # It may be an extra column, and then the last one is a feature and not the target.
+            raise InputError(f"{subject} only counts the rows; give --ignore or --keep")
+        if not schema and 0 < len(counters) < len(features):
+            log.warning("%s only counts the rows, so it is left out; --keep keeps it", subject)
             x = x[:, np.isin(features, counters, invert=True)]
             features = [at for at in features if at not in counters]
     task = None if y is None else task or (schema and schema.task_of(y))
     names = table.named(features), table.named(targets)
-    return Dataset(
-        np.ascontiguousarray(x), y, task, *names, layout=layout_of(table.width, features, targets)
-    )
+    return Dataset(x, y, task, *names, layout=layout_of(table.width, features, targets))
 
 
 def _windows(

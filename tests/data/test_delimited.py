@@ -133,11 +133,12 @@ def test_a_bad_first_value_is_not_taken_for_the_header(read, cell, date):
         ("a,b\n1,5%\n2,7%\n", "'5%', which is not a plain number"),
         ("a,b\nerr,fail\n1,2\n3,4\n", "row 2, .*'err'"),
         ("a,b,c\n-,-,x\n1,2,x\n3,4,y\n", "row 2, .*'-'"),
+        ("a,b\nA,-\nB,2\nC,3\n", "row 2, column 1"),
         ('[{"a": 1}]', "JSON"),
         (bytes(range(256)), "is not CSV"),
         ("1," * 70_000, "the limit is 65,536"),
     ],
-    ids=range(28),
+    ids=range(29),
 )
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(fthw.InputError, match=message):
