@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,10 +14,10 @@ from ..core.formats import Word
 from ..core.quantized import QuantizedNetwork
 from .faults import Faults, Masks, merge_faults
 from .hamming import StoredWord
-from .protection import Protection
+from .protection import Block, Protection
 from .schedule import Schedule
-from .sites import Bank, Site, SiteKind, Sites, copy_label
-from .streams import Stream
+from .sites import Bank, BankKey, Role, Site, Sites
+from .streams import Status, Stream
 from .unrolling import default_stages
 
 ARCHITECTURES = ("folded", "unrolled")
@@ -149,7 +149,7 @@ class Design:
             "m_axis_tlast": Port(False),
         }
         if self.protection:
-            ports["error"] = Port(False)
+            ports |= {"m_axis_tuser": Port(False, len(Status)), "error": Port(False)}
         if self.fault_slots:
             ports |= {
                 "fault_write": Port(True),
@@ -159,6 +159,11 @@ class Design:
                 "fault_toggle": Port(True, self.mask_bits),
             }
         return ports
+
+    def ports_in(self, verilog: str | None) -> dict[str, Port]:
+        """The same for an export's own text, since those of format 1 have no `m_axis_tuser`."""
+        lacking = verilog is not None and "m_axis_tuser" not in verilog
+        return {k: port for k, port in self.ports.items() if not (lacking and k == "m_axis_tuser")}
 
     @cached_property
     def product_word(self) -> Word:
@@ -171,48 +176,44 @@ class Design:
         """A lane's accumulator."""
         return Word(True, max(layer.acc_word.bits for layer in self.network.layers))
 
-    def parameters(self, layer: int, kind: SiteKind) -> tuple[Codes, StoredWord]:
+    def parameters(self, key: BankKey) -> tuple[Codes, StoredWord]:
         """A layer's weights or biases (zeros if it has none), and how memory holds them."""
-        held, top_bits = self.network.layers[layer], self.protection.top_bits
-        if kind is SiteKind.WEIGHT:
-            return held.weights, StoredWord(held.weight_word, top_bits("weights", layer))
-        bias = np.zeros(held.neurons, np.int64) if held.bias is None else held.bias
-        return bias, StoredWord(held.bias_word or Word(True, 1), top_bits("biases", layer))
+        assert key.layer is not None and key.role.block is Block.MEMORIES
+        layer, protection = self.network.layers[key.layer], self.protection
+        if key.role is Role.WEIGHT:
+            codes, word, coded = layer.weights, layer.weight_word, protection.weights
+        else:
+            codes = np.zeros(layer.neurons, np.int64) if layer.bias is None else layer.bias
+            word, coded = layer.bias_word or Word(True, 1), protection.biases
+        assert isinstance(coded, tuple)
+        return codes, StoredWord(word, coded[key.layer])
 
     @cached_property
     def sites(self) -> Sites:
-        kinds = (SiteKind.INPUT, SiteKind.NEURON) if self.unrolled else tuple(SiteKind)
-        banks = [bank for bank in self._banks() if bank.kind in kinds]
+        banks = [b for b in self._banks() if not self.unrolled or b.role.block is Block.ACTIVATION]
         return Sites([*banks, *(extra for bank in banks for extra in self._further_copies(bank))])
 
     def _banks(self) -> Iterator[Bank]:
         network = self.network
-        yield Bank("input.{}", SiteKind.INPUT, None, network.sizes[:1], network.input_word)
+        yield Bank(BankKey(Role.INPUT), network.sizes[:1], network.input_word)
         for at, layer in enumerate(network.layers):
-            for kind in (SiteKind.WEIGHT, SiteKind.BIAS)[: 1 if layer.bias is None else 2]:
-                codes, stored = self.parameters(at, kind)
-                yield Bank(f"L{at}.{kind}" + ".{}" * codes.ndim, kind, at, codes.shape, stored.word)
-            yield Bank(
-                f"L{at}.neuron.{{}}", SiteKind.NEURON, at, (layer.neurons,), layer.output_word
-            )
-        lanes = (self.schedule.lanes,)
-        yield Bank("lane.{}.product", SiteKind.LANE, None, lanes, self.product_word)
-        yield Bank("lane.{}.acc", SiteKind.LANE, None, lanes, self.acc_word)
+            for role in (Role.WEIGHT, Role.BIAS)[: 1 if layer.bias is None else 2]:
+                codes, stored = self.parameters(key := BankKey(role, at))
+                yield Bank(key, codes.shape, stored.word)
+            yield Bank(BankKey(Role.NEURON, at), (layer.neurons,), layer.output_word)
+        yield Bank(BankKey(Role.PRODUCT), (self.schedule.lanes,), self.product_word)
+        yield Bank(BankKey(Role.ACCUMULATOR), (self.schedule.lanes,), self.acc_word)
 
     def _further_copies(self, bank: Bank) -> Iterator[Bank]:
-        if count := self.triplicated(bank):
-            shape = (count,) if bank.kind is SiteKind.LANE else bank.shape
-            for copy in (1, 2):
-                yield replace(bank, pattern=copy_label(bank.pattern, copy), shape=shape, copy=copy)
+        shape = (self.protection.lanes,) if bank.role.block is Block.LANES else bank.shape
+        for copy in range(1, self.protection.copies(bank.role.block)):
+            yield Bank(bank.key._replace(copy=copy), shape, bank.word)
 
-    def triplicated(self, bank: Bank) -> int:
-        """How many of a bank's sites, from the first on, have copies to outvote a fault."""
-        match bank.kind:
-            case SiteKind.LANE:
-                return self.protection.lanes
-            case SiteKind.WEIGHT | SiteKind.BIAS:
-                return bank.size * self.protection.memories
-        return bank.size * self.protection.activation
+    def outvoted(self, bank: Bank) -> int:
+        """How many of a bank's sites, from the first on, have copies that hide a single fault."""
+        if bank.role.block is Block.LANES:
+            return self.protection.lanes
+        return bank.size * (self.protection.copies(bank.role.block) == 3)
 
     def masks(self, faults: Faults) -> Masks:
         """The faults, checked against this design and merged word by word."""
@@ -232,7 +233,7 @@ class Design:
 
     def _fields(self, site: Site) -> Address:
         bank, (first, *rest) = site.bank, site.index
-        if bank.kind in (SiteKind.INPUT, SiteKind.NEURON):
+        if bank.role.block is Block.ACTIVATION:
             return Address(index=first, bank=bank.number)
         turn, lane = divmod(first, self.schedule.lanes)
         return Address(rest[0] if rest else 0, lane, turn, bank.number)

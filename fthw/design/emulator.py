@@ -7,17 +7,17 @@ from ..core.arrays import Codes
 from ..core.quantized import QuantizedLayer
 from .design import Design
 from .faults import Mask, Masks
-from .sites import SiteKind, copy_label
+from .protection import Block
+from .sites import BankKey, Role
+from .streams import Outputs, Status
 
 
-def emulate(design: Design, codes: Codes, masks: Masks) -> Codes:
-    """Output codes for input codes, with any number of faulty words."""
-    return Emulation(design, codes, masks).outputs if masks else design.network.infer(codes)
-
-
-def detect(design: Design, codes: Codes, masks: Masks) -> NDArray[np.bool_]:
-    """Per sample, whether it would raise a protected design's `error` output."""
-    return Emulation(design, codes, masks).seen
+def emulate(design: Design, codes: Codes, masks: Masks) -> Outputs:
+    """What the design gives for input codes, with any number of faulty words."""
+    if not masks:
+        return Outputs(design.network.infer(codes), np.zeros(len(codes), np.int64), False)
+    run = Emulation(design, codes, masks)
+    return Outputs(run.outputs, run.status, bool(run.status.any()))
 
 
 def majority(a: Codes, b: Codes, c: Codes) -> Codes:
@@ -29,23 +29,25 @@ class Emulation:
 
     def __init__(self, design: Design, codes: Codes, masks: Masks) -> None:
         self.design, self.masks = design, masks
-        self.seen = np.zeros(len(codes), np.bool_)
-        copies = range(design.protection.copies("activation"))
-        values = [self.read(codes, "input", copy) for copy in copies]
+        self.status = np.zeros(len(codes), np.int64)
+        copies = range(design.protection.copies(Block.ACTIVATION))
+        values = [self.read(codes, BankKey.values(0, copy)) for copy in copies]
         for at, layer in enumerate(design.network.layers):
             sums = self.layer_sums(at, values)
-            values = [self.read(layer.finish(sums[c]), f"L{at}.neuron", c) for c in copies]
+            values = [self.read(layer.finish(sums[c]), BankKey.values(at + 1, c)) for c in copies]
         [self.outputs] = self.cross(values, 1)
 
-    def read(self, words: Codes, label: str, copy: int) -> Codes:
+    def read(self, words: Codes, key: BankKey) -> Codes:
         """The words of one bank as their readers see them."""
-        label = copy_label(label, copy)
-        faulty = {site.index: mask for site, mask in self.masks.items() if site.bank.label == label}
+        faulty = {site.index: mask for site, mask in self.masks.items() if site.bank.key == key}
         if faulty:
             words = words.copy()
         for index, mask in faulty.items():
             words[..., *index] = mask(words[..., *index])
         return words
+
+    def flag(self, status: Status, samples: NDArray[np.bool_] | np.bool_) -> None:
+        self.status |= status * samples
 
     def cross(self, values: list[Codes], copies: int) -> list[Codes]:
         """Pass values to a block with this many copies: copy to copy, fanned out, or voted."""
@@ -54,16 +56,15 @@ class Emulation:
         return [self.vote(*values)]
 
     def vote(self, a: Codes, b: Codes, c: Codes) -> Codes:
-        self.seen |= ((a != b) | (a != c)).any(axis=1)
+        self.flag(Status.CORRECTED, ((a != b) | (a != c)).any(axis=-1))
         return majority(a, b, c)
 
-    def parameters(self, at: int, kind: SiteKind, copy: int) -> Codes:
-        """A layer's weights or biases, as a copy of a lane reads them from memory."""
-        codes, word = self.design.parameters(at, kind)
-        copy %= self.design.protection.copies("memories")
-        stored = self.read(word.encode(codes), f"L{at}.{kind}", copy)
+    def parameters(self, key: BankKey) -> Codes:
+        """A layer's weights or biases, as a lane reads them from memory."""
+        codes, word = self.design.parameters(key)
+        stored = self.read(word.encode(codes), key)
         if word.protected:
-            self.seen |= word.syndrome(stored).any()
+            self.flag(Status.CORRECTED, word.syndrome(stored).any())
         return word.decode(stored)
 
     def layer_sums(self, at: int, values: list[Codes]) -> list[Codes]:
@@ -78,25 +79,26 @@ class Emulation:
         self, at: int, values: list[Codes], copies: int, absent: NDArray[np.bool_] | None = None
     ) -> list[Codes]:
         """The sums if each lane has this many copies. The `absent` neurons meet no voter."""
-        inputs = enumerate(self.cross(values, copies))
-        sums = [self.lane_sums(at, x, copy) for copy, x in inputs]
-        return self.cross(
-            sums if absent is None else [each * ~absent for each in sums], len(values)
-        )
+        sums, memories = [], self.design.protection.copies(Block.MEMORIES)
+        for copy, x in enumerate(self.cross(values, copies)):
+            weights = self.parameters(BankKey(Role.WEIGHT, at, copy % memories))
+            bias = self.parameters(BankKey(Role.BIAS, at, copy % memories))
+            sums.append(self.lane_sums(self.design.network.layers[at], x, weights, bias, copy))
+        present = sums if absent is None else [each * ~absent for each in sums]
+        return self.cross(present, len(values))
 
-    def lane_sums(self, at: int, x: Codes, copy: int) -> Codes:
+    def lane_sums(
+        self, layer: QuantizedLayer, x: Codes, weights: Codes, bias: Codes, copy: int
+    ) -> Codes:
         """Every neuron's accumulator, as this copy of its lane works it out."""
-        layer = self.design.network.layers[at]
-        weights = self.parameters(at, SiteKind.WEIGHT, copy)
-        bias = self.parameters(at, SiteKind.BIAS, copy)
-        sums = layer.accumulate(x, weights, bias)
-        lanes: dict[int, list[Mask]] = {}
-        for site, mask in self.masks.items():
-            if site.bank.kind is SiteKind.LANE and site.bank.copy == copy:
-                on_acc = site.bank.label.startswith("lane.acc")
-                lanes.setdefault(site.index[0], [Mask(), Mask()])[on_acc] = mask
-        for lane, masks in lanes.items():
-            mine = slice(lane, None, self.design.schedule.lanes)
+        sums, lanes = layer.accumulate(x, weights, bias), self.design.schedule.lanes
+        on_product, on_acc = (
+            {site.index[0]: mask for site, mask in self.masks.items() if site.bank.key == key}
+            for key in (BankKey(Role.PRODUCT, None, copy), BankKey(Role.ACCUMULATOR, None, copy))
+        )
+        for lane in on_product | on_acc:
+            mine = slice(lane, None, lanes)
+            masks = on_product.get(lane, Mask()), on_acc.get(lane, Mask())
             sums[:, mine] = self.steps(layer, x, weights[mine], bias[mine], *masks)
         return sums
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from enum import Enum, auto
+from typing import Any, Self, assert_never
 
 import numpy as np
 
@@ -16,6 +17,15 @@ _SHORTHANDS = {
     "all": "weights biases lanes control activation",
     "triple": "lanes control activation memories",
 }
+
+
+class Block(Enum):
+    """The parts of the folded datapath that can have copies."""
+
+    CONTROL = auto()
+    ACTIVATION = auto()
+    MEMORIES = auto()
+    LANES = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +52,8 @@ class Protection:
             require_choice(
                 "protection", name, [*(field.name for field in fields(cls)), *_SHORTHANDS]
             )
-            per_layer = r"(\d+|all)(,(\d+|all))*|"
-            rule = {"weights": per_layer, "biases": per_layer, "lanes": r"\d*"}
+            per_layer = r"(\d{1,9}|all)(,(\d{1,9}|all))*|"
+            rule = {"weights": per_layer, "biases": per_layer, "lanes": r"\d{0,9}"}
             if name in _SHORTHANDS or not re.fullmatch(rule.get(name, ""), numbers, re.ASCII):
                 raise InputError(f"cannot read the protection {part!r}; write it like weights=4,8")
             values = [int(each) if each.isdigit() else True for each in numbers.split(",")]
@@ -68,18 +78,24 @@ class Protection:
             lanes=count,
         )
 
-    def top_bits(self, name: str, layer: int) -> int:
-        """How many bits of a layer's "weights" or "biases" are protected, once fitted."""
-        return getattr(self, name)[layer]
-
     @property
     def coded(self) -> bool:
         """Whether any stored word has check bits."""
         return bool(np.any(self.weights) or np.any(self.biases))
 
-    def copies(self, block: str, lane: int = 0) -> int:
-        """1 or 3, for "control", "activation", "memories" or one of the "lanes"."""
-        return 3 if getattr(self, block) > lane else 1
+    def copies(self, block: Block, lane: int = 0) -> int:
+        match block:
+            case Block.CONTROL:
+                tripled = self.control
+            case Block.ACTIVATION:
+                tripled = self.activation
+            case Block.MEMORIES:
+                tripled = self.memories
+            case Block.LANES:
+                tripled = lane < self.lanes
+            case _:
+                assert_never(block)
+        return 3 if tripled else 1
 
     def __bool__(self) -> bool:
         return str(self) != "none"

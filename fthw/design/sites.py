@@ -5,16 +5,20 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import Enum, StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import InputError
 from ..core.formats import Word
+from .protection import Block
 
 
 class SiteKind(StrEnum):
+    """The groups of sites that users choose among."""
+
     INPUT = "input"
     WEIGHT = "weight"
     BIAS = "bias"
@@ -26,22 +30,65 @@ class SiteKind(StrEnum):
         raise InputError(f"a kind of site must be one of {', '.join(cls)}, not {value!r}")
 
 
-def copy_label(label: str, copy: int) -> str:
-    return f"{label}.copy{copy}" if copy else label
+class Role(Enum):
+    """What a word is for: its kind, its block, its name, and what its indices count."""
+
+    INPUT = SiteKind.INPUT, Block.ACTIVATION, "input.{}", ("input",)
+    WEIGHT = SiteKind.WEIGHT, Block.MEMORIES, "weight.{}.{}", ("neuron", "input")
+    BIAS = SiteKind.BIAS, Block.MEMORIES, "bias.{}", ("neuron",)
+    NEURON = SiteKind.NEURON, Block.ACTIVATION, "neuron.{}", ("neuron",)
+    PRODUCT = SiteKind.LANE, Block.LANES, "lane.{}.product", ("lane",)
+    ACCUMULATOR = SiteKind.LANE, Block.LANES, "lane.{}.acc", ("lane",)
+
+    def __init__(self, kind: SiteKind, block: Block, pattern: str, axes: tuple[str, ...]) -> None:
+        self.kind, self.block, self.pattern, self.axes = kind, block, pattern, axes
+
+
+class BankKey(NamedTuple):
+    """Names a bank. `copy` is above 0 in the further copies of a redundant block."""
+
+    role: Role
+    layer: int | None = None
+    copy: int = 0
+
+    @classmethod
+    def values(cls, reader: int, copy: int = 0) -> "BankKey":
+        """The values that a layer reads. Those past the last layer are the outputs."""
+        return cls(Role.NEURON, reader - 1, copy) if reader else cls(Role.INPUT, None, copy)
+
+    @property
+    def pattern(self) -> str:
+        """A site's name, with {} for each index."""
+        layer = "" if self.layer is None else f"L{self.layer}."
+        return layer + self.role.pattern + (f".copy{self.copy}" if self.copy else "")
 
 
 @dataclass(frozen=True)
 class Bank:
     """An array of like sites, such as one layer's weights."""
 
-    pattern: str  # a site's name, with {} for each index
-    kind: SiteKind
-    layer: int | None
+    key: BankKey
     shape: tuple[int, ...]
     word: Word
-    copy: int = 0  # 1 or 2 in the further copies of a triplicated block
     number: int = 0  # counts from 1 within a design; the fault port's 0 is "no fault"
     first: int = 0  # the design-wide number of this bank's first site
+
+    @property
+    def role(self) -> Role:
+        return self.key.role
+
+    @property
+    def kind(self) -> SiteKind:
+        return self.key.role.kind
+
+    @property
+    def layer(self) -> int | None:
+        return self.key.layer
+
+    @property
+    def reader(self) -> int:
+        """The first layer that reads what these words hold or lead to."""
+        return 0 if self.layer is None else self.layer + 1
 
     @property
     def size(self) -> int:
@@ -50,7 +97,7 @@ class Bank:
     @cached_property
     def label(self) -> str:
         """The name without indices, such as `L0.weight` or `lane.acc`."""
-        return self.pattern.replace(".{}", "")
+        return self.key.pattern.replace(".{}", "")
 
 
 @dataclass(frozen=True)
@@ -64,7 +111,7 @@ class Site:
         return self.bank.first + int(np.ravel_multi_index(self.index, self.bank.shape))
 
     def __str__(self) -> str:
-        return self.bank.pattern.format(*self.index)
+        return self.bank.key.pattern.format(*self.index)
 
 
 class Sites(Sequence[Site]):
@@ -76,7 +123,7 @@ class Sites(Sequence[Site]):
         for number, bank in enumerate(banks, 1):
             self.banks.append(replace(bank, number=number, first=self._count))
             self._count += bank.size
-        self._by_label = {bank.label: bank for bank in self.banks}
+        self.by_key = {bank.key: bank for bank in self.banks}
 
     def __len__(self) -> int:
         return self._count
@@ -86,21 +133,13 @@ class Sites(Sequence[Site]):
         bank = self.banks[bisect_right(self.banks, number, key=lambda bank: bank.first) - 1]
         return Site(bank, tuple(map(int, np.unravel_index(number - bank.first, bank.shape))))
 
-    def bank(self, label: str) -> Bank | None:
-        return self._by_label.get(label)
-
-    def number(self, label: str, copy: int = 0) -> int:
-        """A bank's number on the fault port, or -1, which no address has, if it is absent."""
-        bank = self.bank(copy_label(label, copy))
-        return bank.number if bank else -1
-
     def find(self, name: str) -> Site:
-        """The site with this name, or an error that says what the design has instead."""
+        """The site with a user's name for it, or an error that says what the design has."""
         index = tuple(map(int, re.findall(r"\.(\d{1,9})\b", name)))
-        bank = self.bank(re.sub(r"\.\d+\b", "", name))
+        by_label = {bank.label: bank for bank in self.banks}
+        bank = by_label.get(re.sub(r"\.\d+\b", "", name))
         if bank is None:
-            has = ", ".join(self._by_label)
-            raise InputError(f"the design has no site {name}; its sites are {has}")
+            raise InputError(f"the design has no site {name}; its sites are {', '.join(by_label)}")
         inside = len(index) == len(bank.shape) and all(np.less(index, bank.shape))
         if not inside or str(Site(bank, index)) != name:
             first, last = self[bank.first], self[bank.first + bank.size - 1]

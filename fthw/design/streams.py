@@ -1,12 +1,44 @@
-"""How a vector of codes travels on an AXI4-Stream."""
+"""How a vector of codes travels on an AXI4-Stream, and how every bench drives the streams."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntFlag
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Codes
 from ..core.formats import Word
+
+RESET_CYCLES = 1
+ERROR_CYCLES = 2  # from a fault being seen until `error` is high
+# Per cycle, whether the source and the sink pause: without pauses, no handshake would be tried.
+# The period is prime, so that it does not fall in step with a design.
+PAUSES = np.array([[cycle**3 % 61 % 5 == side for side in (1, 2)] for cycle in range(61)])
+
+
+class Status(IntFlag):
+    """The bits of `m_axis_tuser`."""
+
+    UNTRUSTED = 1
+    CORRECTED = 2
+
+
+class Outputs(NamedTuple):
+    """What a run gives. With no protection, no flag is ever raised."""
+
+    codes: Codes  # as [samples, outputs]
+    status: Codes  # per sample, `m_axis_tuser` on its last beat
+    error: bool  # the output `error` after the last sample
+
+    @property
+    def untrusted(self) -> NDArray[np.bool_]:
+        return self.status & Status.UNTRUSTED != 0
+
+    @property
+    def corrected(self) -> NDArray[np.bool_]:
+        return self.status & Status.CORRECTED != 0
 
 
 @dataclass(frozen=True)

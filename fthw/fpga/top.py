@@ -6,7 +6,6 @@ from amaranth import Elaboratable, Module
 from amaranth.lib import io
 
 from ..design.design import Design
-from ..hdl.frames import identity
 from ..hdl.link import Link
 from ..hdl.uart import divisor
 from .boards import Board
@@ -31,6 +30,10 @@ class _Top(Elaboratable):
         ):
             m.submodules[name] = pin = io.Buffer(io.Direction.Output, port)
             m.d.comb += pin.o.eq(getattr(link, name))
+        if ("esp32", 0) in platform.resources:  # a low wifi_gpio0 lets the ESP32 reboot the ULX3S
+            gpio0 = platform.request("esp32", 0, dir="-").gpio0
+            m.submodules.wifi_gpio0 = pin = io.Buffer(io.Direction.Output, gpio0)
+            m.d.comb += pin.o.eq(1)
         return m
 
 
@@ -41,7 +44,7 @@ def top_name(design: Design) -> str:
 def top_files(design: Design, verilog: str, board: Board, baud: int) -> dict[str, str]:
     """The design's Verilog, the top level as RTLIL, and its pin and clock constraints."""
     platform, top = board.platform(), top_name(design)
-    link = Link(design, identity(verilog), divisor(platform.default_clk_frequency, baud))
+    link = Link(design, verilog, divisor(platform.default_clk_frequency, baud))
     plan = platform.prepare(_Top(link), top, emit_src=False)
     wanted = [f"{top}{suffix}" for suffix in (".il", ".pcf", ".lpf", ".cst")]
     files = {name: plan.files[name] for name in wanted if name in plan.files}

@@ -13,7 +13,7 @@ import numpy as np
 from ..design.faults import FaultList
 from ..design.hamming import StoredWord
 from ..design.protection import Protection
-from ..design.sites import SiteKind
+from ..design.sites import BankKey, Role, SiteKind
 from ..logicsim.netlist import FLIP_FLOP_AREA, Size
 from ..targets.gate_synthesis import gate_netlist
 from .assessment import Assessment, stored_bits
@@ -67,7 +67,11 @@ class Estimator:
     def _triplicated(self, protection: Protection) -> Plan:
         design = self._design
         blocks = [f"lane {number}" for number in range(protection.lanes)]
-        blocks += ["control"] * protection.control + ["activation", "table"] * protection.activation
+        blocks += ["control"] * protection.control + [
+            "activation",
+            "drain",
+            "table",
+        ] * protection.activation
         kinds = [SiteKind.INPUT, SiteKind.NEURON] * protection.activation
         if protection.memories:
             kinds += _MEMORIES
@@ -121,7 +125,7 @@ class Estimator:
         self, layer: int, kind: SiteKind, protection: Protection
     ) -> Iterator[tuple[int, float, float]]:
         """(protected bits, added area, change in failure_sum) for each code worth a thought."""
-        codes, plain = self._design.parameters(layer, kind)
+        codes, plain = self._design.parameters(BankKey(Role[kind.name], layer))
         by_bit, block = self._by_bit[f"L{layer}.{kind}"], f"{_MEMORIES[kind]} {layer}"
         lanes, width = self._design.schedule.lanes, plain.data.bits
         # A memory's output nets are taken to fail, bit for bit, in proportion to its words.

@@ -1,7 +1,9 @@
-"""A `Requantizer` in hardware. The functions are its steps; `activate` pipelines them."""
+"""A `Requantizer` in hardware. The functions are its steps; `Activator` pipelines them."""
 
 import numpy as np
-from amaranth import Const, Module, Mux, Shape, Value
+from amaranth import Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
 from ..core.formats import Rounding, Word
 from ..core.quantized import Requantizer
@@ -61,18 +63,37 @@ def look_up(m: Module, name: str, level: Value, finish: Requantizer, domain: str
     return rom(m, name, rows.tolist(), finish.word.bits, level, domain)
 
 
-def activate(m: Module, acc: Value, neuron: Value | None, finish: Requantizer) -> Value:
-    """The code's bits, `ActivationStages.cycles` later. `neuron` is needed where shifts differ."""
-    stages, least = ActivationStages.of(finish), int(finish.places.min())
-    value = register(m, scale(acc, finish), "scaled") if stages.scale else acc
-    extra = None
-    if stages.shift:
-        extras = (finish.places - least).tolist()
-        extra = rom(m, "shifts", extras, max(extras).bit_length(), neuron, "sync")
-    floor, carry = shift(value, least, extra, finish.rounding)
-    value = (register if stages.shift else named)(m, floor, "floor")
-    if stages.round:
-        carry = register(m, carry, "carry") if stages.shift else carry
-        value = register(m, value + carry, "rounded")
-    level = register(m, saturate(value, finish.low, finish.high), "level", level_shape(finish))
-    return look_up(m, "table", level, finish, "sync") if stages.table else level
+class Activator(wiring.Component):
+    """Turns one layer's sums into its output codes, one a cycle: scale, round, saturate, look up.
+
+    That takes `ActivationStages.cycles`.
+    """
+
+    sum: Signal
+    neuron: Signal  # read only where the neurons' shifts differ
+    code: Signal
+
+    def __init__(self, acc: Word, finish: Requantizer, name: str = "activator") -> None:
+        self._finish, self.module_name = finish, name
+        neuron = In(range(max(len(finish.shift), 2)))
+        super().__init__(
+            {"sum": In(shape_of(acc)), "neuron": neuron, "code": Out(finish.word.bits)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, finish = Module(), self._finish
+        stages, least = ActivationStages.of(finish), int(finish.places.min())
+        value = register(m, scale(self.sum, finish), "scaled") if stages.scale else self.sum
+        extra = None
+        if stages.shift:
+            extras = (finish.places - least).tolist()
+            extra = rom(m, "shifts", extras, max(extras).bit_length(), self.neuron, "sync")
+        floor, carry = shift(value, least, extra, finish.rounding)
+        value = (register if stages.shift else named)(m, floor, "floor")
+        if stages.round:
+            carry = register(m, carry, "carry") if stages.shift else carry
+            value = register(m, value + carry, "rounded")
+        level = register(m, saturate(value, finish.low, finish.high), "level", level_shape(finish))
+        code = look_up(m, "codes", level, finish, "sync") if stages.table else level
+        m.d.comb += self.code.eq(code)
+        return m

@@ -194,10 +194,12 @@ def _vectors(design: Design) -> dict[str, Any]:
     samples = min(max(_BENCH_CYCLES // (design.latency * len(faults)), 1), 4)
     shape = (samples, design.network.sizes[0])
     jobs = [(random.integers(word.min, word.max + 1, shape), design.masks(f)) for f in faults]
-    vectors = bench_vectors(design, jobs)
+    vectors = bench_vectors(design, design.ports, jobs)
     for case, listed, job in zip(vectors["cases"], faults, jobs, strict=True):
         case["faults"] = list(map(str, listed))
-        case["expected"] = design.output_stream.pack(emulate(design, *job))
+        codes, status, error = emulate(design, *job)
+        beats = design.output_stream.pack(codes)
+        case["expected"] = {"beats": beats, "status": status.tolist(), "error": int(error)}
     return vectors
 
 

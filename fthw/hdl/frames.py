@@ -6,12 +6,16 @@ since the last restart, so one good reply vouches for every fault and sample bef
 """
 
 import hashlib
+from collections.abc import Sequence
 from enum import IntEnum
 
+import numpy as np
+
 from ..design.design import Design, SlotWrite
-from ..design.streams import Stream
+from ..design.streams import Outputs, Stream
 
 BAUD = 1_000_000  # divides every board's clock, and that of its USB bridge
+MOST_BAUD = 3_000_000  # the boards' USB bridges go no faster
 LATE = 0.5  # seconds that a host allows a reply, beyond its time on the wire
 QUEUE_BYTES = 1023  # how far the host may send ahead of the request that the board is serving
 
@@ -19,7 +23,7 @@ RESTART = 0x7E  # resets the link and the datapath in any state, and so never st
 ESCAPE, ESCAPE_FLIP = 0x7D, 0x20
 
 NONCE_BYTES, IDENTITY_BYTES, CHECKSUM_BYTES = 4, 8, 4
-TRAILER_BYTES = 1 + CHECKSUM_BYTES  # the status is the datapath's `error` output, or else 0
+TRAILER_BYTES = 1 + CHECKSUM_BYTES  # the status has `error` in bit 0, and `m_axis_tuser` above it
 
 
 class Command(IntEnum):
@@ -53,6 +57,13 @@ def fault_field_bytes(design: Design) -> SlotWrite:
 def fault_body(design: Design, write: SlotWrite) -> bytes:
     fields = zip(write, fault_field_bytes(design), strict=True)
     return b"".join(value.to_bytes(size, "little") for value, size in fields)
+
+
+def outputs_of(design: Design, replies: Sequence[bytes]) -> Outputs:
+    """From the body and the status byte of each sample's reply."""
+    status = np.array([reply[-1] for reply in replies], np.int64)
+    codes = design.output_stream.from_bytes(b"".join(reply[:-1] for reply in replies))
+    return Outputs(codes, status >> 1, bool((status & 1).any()))
 
 
 def sample_seconds(design: Design, clock_hz: float, baud: int) -> float:

@@ -25,10 +25,10 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ..design.design import Design
+from ..design.streams import Status
 from . import frames
 from .frames import Command
 from .logic import any_of, counter, register
-from .ports import members
 from .uart import Receiver, Transmitter
 
 
@@ -40,8 +40,9 @@ class Link(wiring.Component):
     error: Signal
     activity: Signal  # changes with each result
 
-    def __init__(self, design: Design, identity: bytes, cycles_per_bit: int) -> None:
-        self._design, self._identity, self._cycles = design, identity, cycles_per_bit
+    def __init__(self, design: Design, verilog: str, cycles_per_bit: int) -> None:
+        self._design, self._ports, self._cycles = design, design.ports_in(verilog), cycles_per_bit
+        self._identity = frames.identity(verilog)
         super().__init__(
             {"rx": In(1, init=1), "tx": Out(1, init=1), "error": Out(1), "activity": Out(1)}
         )
@@ -60,7 +61,7 @@ class Link(wiring.Component):
             m, receiver.valid & restarts | ResetSignal(allow_reset_less=True), "restart"
         )
 
-        core = {name: Signal(port.shape, name=name) for name, port in members(self._design).items()}
+        core = {name: Signal(port.bits, name=name) for name, port in self._ports.items()}
         server = _Server(self._design, self._identity, core, transmitter)
         m.submodules.server = ResetInserter(restart)(server.m)
         m.d.sync += [
@@ -71,8 +72,7 @@ class Link(wiring.Component):
         # A new fault resets the datapath, so that `error` speaks of the faults now in the slots.
         reset = register(m, restart | core.get("fault_write", 0), "datapath_reset")
         ports = [
-            ("i" if port.flow == In else "o", name, core[name])
-            for name, port in members(self._design).items()
+            ("i" if port.is_input else "o", name, core[name]) for name, port in self._ports.items()
         ]
         m.submodules.datapath = Instance(
             self._design.name, *ports, i_clk=ClockSignal(), i_rst=reset
@@ -150,7 +150,11 @@ class _Server:
         self.infer(beat_bytes)
         if design.fault_slots:
             self.inject(fault_bytes)
-        self.write("status", Cat(core.get("error", 0), Const(0, 7)), then="checksum")
+        status = Signal(len(Status), name="result_status")
+        if "m_axis_tuser" in core:
+            with m.If(self.state("accept") | self.state("command")):
+                m.d.sync += status.eq(Mux(self.state("accept"), core["m_axis_tuser"], 0))
+        self.write("status", Cat(core.get("error", 0), status, Const(0, 5)), then="checksum")
         self.write("checksum", checksum.crc, then="command")
         self.move_bytes(transmitter)
         m.d.sync += [

@@ -14,11 +14,6 @@ def shape_of(word: Word) -> Shape:
     return Shape(word.bits, word.signed)
 
 
-def holding(*words: Word) -> Shape:
-    """The narrowest shape for the codes of all these words."""
-    return shape_of(Word.holding(min(w.min for w in words), max(w.max for w in words)))
-
-
 def counter(count: int, name: str) -> Signal:
     """A register for 0 to `count - 1`, which has a bit even if `count` is 1."""
     return Signal(range(max(count, 2)), name=name)
@@ -43,6 +38,12 @@ def register(
     held = Signal(shape or Value.cast(value).shape(), name=name, reset_less=not reset)
     m.d.sync += held.eq(value)
     return held
+
+
+def without_reset(*ports: Any) -> None:
+    """For outputs that are data registers: a signature has no way to say that they need none."""
+    for port in ports:
+        Value.cast(port)._reset_less = True  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def delays(m: Module, value: Value, cycles: int, name: str, *, reset: bool = False) -> list[Value]:

@@ -6,11 +6,13 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..core.arrays import Codes
 from ..core.formats import Word
 from ..design.design import Design, Port
 from ..design.faults import Masks
-from ..design.streams import Stream
+from ..design.streams import ERROR_CYCLES, PAUSES, RESET_CYCLES, Outputs, Stream
 
 
 def describe(design: Design) -> dict[str, Any]:
@@ -81,7 +83,7 @@ def _faults(design: Design) -> dict[str, Any]:
             for field, width, lsb in zip(bits._fields, bits, accumulate((0, *bits)), strict=False)
         },
         "banks": [
-            {"site": bank.pattern, "bank": bank.number, "shape": bank.shape, **_word(bank.word)}
+            {"site": bank.key.pattern, "bank": bank.number, "shape": bank.shape, **_word(bank.word)}
             for bank in design.sites.banks
         ],
     }
@@ -91,16 +93,27 @@ def bench_source() -> str:
     return Path(__file__).with_name("bench.py").read_text("utf-8")
 
 
-def bench_vectors(design: Design, jobs: Sequence[tuple[Codes, Masks]]) -> dict[str, Any]:
+def bench_vectors(
+    design: Design, ports: dict[str, Port], jobs: Sequence[tuple[Codes, Masks]]
+) -> dict[str, Any]:
     """The content of the bench's vectors.json, for input codes under faults."""
-    ports = _ports(design).items()
     return {
         "top": design.name,
-        "inputs": [name for name, port in ports if port["direction"] == "input" and name != "clk"],
+        "inputs": ["rst", *(name for name, port in ports.items() if port.is_input)],
+        "outputs": [name for name, port in ports.items() if not port.is_input],
         "output_beats": design.output_stream.beats,
         "timeout_cycles": design.timeout,
+        "reset_cycles": RESET_CYCLES,
+        "error_cycles": ERROR_CYCLES,
+        "pauses": PAUSES.astype(int).tolist(),
         "cases": [
             {"slots": design.slot_writes(masks), "samples": design.input_stream.pack(codes)}
             for codes, masks in jobs
         ],
     }
+
+
+def bench_outputs(design: Design, result: dict[str, Any]) -> Outputs:
+    """What the bench found for one case."""
+    codes, status = design.output_stream.unpack(result["beats"]), np.array(result["status"], int)
+    return Outputs(codes, status, bool(result["error"]))

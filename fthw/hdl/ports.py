@@ -1,14 +1,15 @@
 """The top module's ports, which every architecture shares."""
 
-from amaranth import Signal
+from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..design.design import Design
+from .injection import FaultSlots, Slot
 
 
 class Datapath(wiring.Component):
-    """AXI4-Stream in and out, `error` if it is protected, and the fault port if it has slots."""
+    """The ports that `Design.ports` lists."""
 
     s_axis_tdata: Signal
     s_axis_tvalid: Signal
@@ -18,6 +19,7 @@ class Datapath(wiring.Component):
     m_axis_tvalid: Signal
     m_axis_tready: Signal
     m_axis_tlast: Signal
+    m_axis_tuser: Signal
     error: Signal
     fault_write: Signal
     fault_slot: Signal
@@ -27,10 +29,18 @@ class Datapath(wiring.Component):
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self.kept: list[str] = []  # instances that synthesis must not merge with others
-        super().__init__(members(design))
+        ports = design.ports.items()
+        super().__init__({name: (In if port.is_input else Out)(port.bits) for name, port in ports})
 
-
-def members(design: Design) -> dict[str, wiring.Member]:
-    ports = design.ports.items()
-    return {name: (In if port.is_input else Out)(port.bits) for name, port in ports}
+    def add_fault_slots(self, m: Module) -> list[Slot]:
+        if not self.design.fault_slots:
+            return []
+        m.submodules.faults = faults = FaultSlots(self.design)
+        m.d.comb += [
+            faults.write.eq(self.fault_write),
+            faults.number.eq(self.fault_slot),
+            faults.new.site.eq(self.fault_site),
+            faults.new.keep.eq(self.fault_keep),
+            faults.new.toggle.eq(self.fault_toggle),
+        ]
+        return faults.slots

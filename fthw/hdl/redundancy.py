@@ -1,85 +1,103 @@
-"""Redundant hardware: copies of a block with their voters, and the decoder of the Hamming code."""
+"""Copies of a component, and the voters between them. The component itself knows nothing of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from amaranth import Cat, Const, Module, Value
+from amaranth import Module, Shape, Signal, Value
+from amaranth.hdl import Fragment  # pyright: ignore[reportAttributeAccessIssue]
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
-from ..design.hamming import StoredWord
-from .logic import any_of, named, register
-from .ports import Datapath
+from ..design.streams import Status
+from .logic import named
+from .modules import members_of, signals_read
 
-Reader = Callable[[str], Value]  # a block's outputs by name, as one copy of another block sees them
+AnyComponent = TypeVar("AnyComponent", bound=wiring.Component)
+Validity = Callable[[], Value] | None  # called only if a voter is needed, as it may need one too
 
 
-class Blocks:
-    """Adds the top module's instances, and gathers the reasons to raise `error`."""
+class Alarm(NamedTuple):
+    """A sign of a fault, in this cycle of a step, or with None on a beat of the output stream."""
 
-    def __init__(self, m: Module, top: Datapath) -> None:
-        self._m, self._top = m, top
-        self._alarms: list[Value] = []
+    raised: Value
+    status: Status
+    cycle: int | None
 
-    def add(self, name: str, *, keep: bool) -> Module:
-        self._m.submodules[name] = block = Module()
-        if keep:
-            self._top.kept.append(name)
-        return block
 
-    def copies(self, name: str, count: int, *, keep: bool = False) -> Iterator[tuple[int, Module]]:
-        """Synthesis would merge the copies and drop the voters, unless each is kept apart."""
-        for copy in range(count):
-            yield copy, self.add(f"{name}_copy{copy}" if copy else name, keep=keep or count > 1)
+class Voter(wiring.Component):
+    """The majority of three copies, bit by bit, and whether they disagree."""
 
-    def vote(self, name: str, values: list[Value], valid: Value | int) -> Value:
-        """The majority, bit by bit. Disagreement raises `error` while the value is `valid`."""
-        voter, (a, b, c) = self.add(f"voter_{name}", keep=True), values
-        self.alarm(named(voter, valid & ((a != b) | (a != c)), "disagree"))
-        return named(voter, a & b | c & (a | b), "majority", a.shape())
+    copies: list[Signal]
+    majority: Signal
+    disagree: Signal
 
-    def alarm(self, reason: Value) -> None:
-        self._alarms.append(reason)
+    def __init__(self, shape: Shape) -> None:
+        self.module_name = f"voter{shape.width}"
+        super().__init__({"copies": In(shape).array(3), "majority": Out(shape), "disagree": Out(1)})
 
-    def raise_error(self) -> None:
-        """`error` rises two cycles after any alarm, and stays until reset."""
-        m, error = self.add("alarm", keep=False), self._top.error
-        seen = [
-            register(m, alarm, f"seen{at}", reset=True) for at, alarm in enumerate(self._alarms)
+    def elaborate(self, platform: object) -> Module:
+        m, (a, b, c) = Module(), self.copies
+        # While the copies agree, only the last gate of this form can spoil the result.
+        differ = named(m, a ^ b, "differ")
+        m.d.comb += [
+            self.majority.eq(c & differ | a & ~differ),
+            self.disagree.eq(differ.any() | (a != c)),
         ]
-        m.d.sync += error.eq(error | any_of(seen))
+        return m
 
 
-class Outputs:
-    """The named outputs of each copy of a block."""
+class Redundancy:
+    """Adds blocks to a module, joins their copies, and gathers their alarms."""
 
-    def __init__(self, blocks: Blocks, name: str, copies: list[Mapping[str, Value]]) -> None:
-        self._blocks, self._name, self._copies = blocks, name, copies
-        self._voted: dict[str, Value] = {}
+    def __init__(self, m: Module) -> None:
+        self._m, self._read, self._voted = m, set[int](), dict[int, Value]()
+        self.alarms: list[Alarm] = []
 
-    def read(
-        self, name: str, copy: int, of: int, valid: Callable[[], Value] = lambda: Const(1)
+    def add(
+        self, name: str, count: int, make: Callable[[], AnyComponent], *, keep: bool = False
+    ) -> list[AnyComponent]:
+        copies = [make() for _ in range(count)]
+        for copy, component in enumerate(copies):
+            fragment = Fragment.get(component, None)
+            fragment.attrs["keep"] = keep or count > 1
+            self._m.submodules[f"{name}_copy{copy}" if copy else name] = fragment
+            self._read |= signals_read(fragment)
+        return copies
+
+    def connect(
+        self,
+        sinks: Sequence[Value],
+        sources: Sequence[Value],
+        name: str,
+        cycle: int | None,
+        valid: Validity = None,
+    ) -> None:
+        """Each sink gets its own counterpart, the only source, or the majority."""
+        if len(sources) > len(sinks):
+            sources = [self.single(sources, name, cycle, valid)]
+        self._m.d.comb += [sink.eq(sources[at % len(sources)]) for at, sink in enumerate(sinks)]
+
+    def connect_read(
+        self, sinks: Sequence[Any], sources: Sequence[Any], name: str, cycle: int
+    ) -> None:
+        """The same for interfaces. A signal that the sinks do not read needs no voter."""
+        ends = [[members_of(each) for each in side] for side in (sinks, sources)]
+        for path, signal in ends[0][0].items():
+            if id(signal) in self._read:
+                label = f"{name}_{''.join(map(str, path))}"
+                to, of = ([each[path] for each in side] for side in ends)
+                self.connect(to, of, label, cycle)
+
+    def single(
+        self, copies: Sequence[Value], name: str, cycle: int | None, valid: Validity = None
     ) -> Value:
-        """For one copy out `of` 1 or 3: its own counterpart's, the only one, or the majority."""
-        if len(self._copies) <= of:
-            return self._copies[copy % len(self._copies)][name]
-        if name not in self._voted:
-            values = [outputs[name] for outputs in self._copies]
-            self._voted[name] = self._blocks.vote(f"{self._name}_{name}", values, valid())
-        return self._voted[name]
-
-    def reader(self, copy: int, of: int) -> Reader:
-        return lambda name: self.read(name, copy, of)
-
-
-def correct(m: Module, bits: Value, stored: StoredWord, name: str) -> tuple[Value, Value]:
-    """A stored word's data bits with any one fault put right, and whether a fault was seen."""
-    size = stored.data.bits
-    if not stored.protected:
-        return bits[:size], Const(0)
-    covered = [
-        Cat(bits[bit] for bit, checks in stored.syndromes.items() if checks >> check & 1)
-        for check in range(stored.check_bits)
-    ]
-    parities = Cat(data.xor() ^ bits[size + check] for check, data in enumerate(covered))
-    syndrome = named(m, parities, f"{name}_syndrome")
-    wrong = Cat(syndrome == checks for checks in stored.syndromes.values())
-    corrected = bits[:size] ^ wrong.shift_left(size - stored.protected)
-    return named(m, corrected, f"{name}_corrected"), syndrome.any()
+        """One value from the copies. A disagreement is an alarm while the value is `valid`."""
+        if len(copies) > 1 and id(copies[0]) not in self._voted:
+            [voter] = self.add(f"voter_{name}", 1, lambda: Voter(copies[0].shape()), keep=True)
+            self._m.d.comb += [
+                port.eq(each) for port, each in zip(voter.copies, copies, strict=True)
+            ]
+            self._voted[id(copies[0])] = voter.majority
+            raised = voter.disagree & valid() if valid else voter.disagree
+            self.alarms.append(Alarm(raised, Status.CORRECTED, cycle))
+        return self._voted.get(id(copies[0]), copies[0])

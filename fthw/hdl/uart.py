@@ -6,6 +6,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from ..core.errors import InputError, require_integer
+from .frames import MOST_BAUD
 
 _FEWEST_CYCLES = 4  # in a bit: with fewer, the receiver cannot find its middle
 _TOLERANCE = 0.01  # the two ends together may differ by about 2% at that rate
@@ -13,7 +14,7 @@ _TOLERANCE = 0.01  # the two ends together may differ by about 2% at that rate
 
 def divisor(clock_hz: float, baud: int) -> int:
     """Cycles per bit."""
-    cycles = max(round(clock_hz / require_integer("baud", baud, 1)), _FEWEST_CYCLES)
+    cycles = max(round(clock_hz / require_integer("baud", baud, 1, MOST_BAUD)), _FEWEST_CYCLES)
     if abs(clock_hz / cycles / baud - 1) > _TOLERANCE:
         raise InputError(
             f"a {clock_hz / 1e6:g} MHz clock cannot make {baud:,} baud; "

@@ -152,12 +152,11 @@ def _end(values: Values, bench: Bench, log: Log, machines: Wide, ending: Ending)
 
 
 @kernel
-def gather(values: Values, start: int, bits: int, signed: bool, codes: NDArray[np.int64]) -> None:
-    """Turn the slots from `start` on into codes, as [values, machines]."""
-    for row in range(len(codes)):
-        for place in range(bits):
-            weight = -(1 << place) if signed and place == bits - 1 else 1 << place
+def gather(values: Values, start: int, octets: NDArray[np.uint8]) -> None:
+    """Turn the slots from `start` on into bytes, as [bytes, machines]."""
+    for row in range(len(octets)):
+        for place in range(8):
             for word in range(values.shape[1]):
-                held = np.int64(values[start + row * bits + place, word])
+                held = np.int64(values[start + 8 * row + place, word])
                 for at in range(64):
-                    codes[row, word * 64 + at] += -(held >> at & 1) & weight
+                    octets[row, word * 64 + at] |= (held >> at & 1) << place

@@ -1,16 +1,11 @@
 """Runs a netlist on a stream of samples: once with no fault, then under many faults at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from amaranth.lib.wiring import In
 from numpy.typing import NDArray
 
-from ..core.arrays import Codes
-from ..core.errors import CheckError, ToolError
-from ..design.design import Design, SlotWrite
-from ..hdl.ports import members
 from . import wide
 from .bench import Bench, Ending, Log, gather
 from .cycles import Run, simulate
@@ -18,55 +13,46 @@ from .faults import NO_FAULT, UPSET, NetFaults
 from .program import FIRST_NET, HIGH, LOW, Compiled, Program, Slots
 from .wide import MACHINES, Values
 
-RESET_CYCLES = 2
-RUN_SAMPLES = 32  # longer streams are cut into runs of this many, each from power-up
-
-# Per cycle, whether the source and the sink pause: without pauses, no handshake would be tried.
-# The period is prime, so that it does not fall in step with a design.
-PAUSES = np.array([[cycle**3 % 61 % 5 == side for side in (1, 2)] for cycle in range(61)])
-
 _TRACE_BYTES = 1 << 28
 
 
-class Outcomes(NamedTuple):
-    """Per fault. The samples from `delivered` on were lost, and have zeros for outputs."""
+class Traffic(NamedTuple):
+    """What a bench sends into `s_axis`, and how much it awaits from `m_axis`."""
 
-    outputs: Codes  # as [faults, samples, outputs]
+    setup: Sequence[Mapping[str, int]]  # the inputs in each of the first cycles, such as a reset
+    samples: NDArray[np.uint8]  # as [samples, beats, bytes]
+    result_beats: int
+    pauses: NDArray[np.bool_]  # per cycle, over and over: whether source and sink pause
+    timeout: int  # cycles from one result to the next
+    interval: int  # about how many it takes
+
+
+class Outcomes(NamedTuple):
+    """Per fault. The samples from `delivered` on were lost, and have zeros for results."""
+
+    results: NDArray[np.uint8]  # as [faults, samples, beats, bytes]: tdata, then a byte of tuser
     delivered: NDArray[np.int32]
     ending: NDArray[np.int8]
-    flagged: NDArray[np.bool_]  # as [faults, samples]: `error` was high
-
-    def only_outputs(self, first_sample: int = 0) -> Codes:
-        """The outputs of a run of one machine, which must have lost no sample."""
-        if ending := self.ending[0]:
-            cause = "hang" if ending == Ending.HANG else "break the output stream"
-            raise CheckError(f"the gates {cause} at sample {first_sample + self.delivered[0]}")
-        return self.outputs[0]
+    error: NDArray[np.bool_]  # as [faults, samples]: that output was high
 
 
 class Simulator:
-    """The samples go in one after another, after power-up, a reset and any `writes` to the fault
-    port. Threads may call `under` at once.
-    """
+    """The samples go in one after another, after power-up. Threads may call `under` at once."""
 
-    def __init__(
-        self, design: Design, compiled: Compiled, codes: Codes, writes: Sequence[SlotWrite] = ()
-    ) -> None:
-        self._design, self._compiled, self._slots = design, compiled, compiled.slots
-        self._check_ports(faulty=bool(writes))
-        self._bench = self._build_bench(codes, writes)
+    def __init__(self, compiled: Compiled, traffic: Traffic) -> None:
+        self._compiled, self._traffic, self._slots = compiled, traffic, compiled.slots
+        self._bench = self._build_bench()
         self._machines = int(self._spare(1)[0])
         self._trace = np.zeros((0, 0), np.uint8)
 
-    def record(self) -> Codes:
-        """The fault-free outputs. Later runs then simulate only what differs from this one."""
-        design, bench = self._design, self._bench
-        width = -(-len(self._compiled.program.traced) // 8)
-        longest = len(bench.setup) + design.timeout + 2 * design.interval * bench.samples
+    def record(self) -> Outcomes:
+        """The fault-free run. Later runs then simulate only what differs from this one."""
+        traffic, width = self._traffic, -(-len(self._compiled.program.traced) // 8)
+        longest = len(traffic.setup) + traffic.timeout + 2 * traffic.interval * len(traffic.samples)
         self._trace = np.zeros((min(longest, _TRACE_BYTES // width), width), np.uint8)
         clean, cycles = self._run(NO_FAULT, record=True)
         self._trace = self._trace[:cycles]
-        return clean.only_outputs()
+        return clean
 
     def under(self, faults: NetFaults) -> Outcomes:
         """What each of up to MACHINES faults does by itself."""
@@ -76,25 +62,17 @@ class Simulator:
         self._slots += count
         return np.arange(self._slots - count, self._slots, dtype=np.int32)
 
-    def _check_ports(self, *, faulty: bool) -> None:
-        """The Verilog may have been edited, and the compiled loops check no index."""
-        netlist = self._compiled.netlist
-        for name, member in (members(self._design) | {"rst": In(1)}).items():
-            nets = (netlist.inputs if member.flow == In else netlist.outputs).get(name, ())
-            if len(nets) != member.shape and (faulty or not name.startswith("fault_")):
-                raise ToolError(f"the Verilog has no port {name} of {member.shape} bit(s)")
-
-    def _build_bench(self, codes: Codes, writes: Sequence[SlotWrite]) -> Bench:
-        source, sink = self._design.input_stream, self._design.output_stream
-        pins, nets = self._compiled.pins, self._compiled.netlist.outputs
-        octets = np.frombuffer(source.to_bytes(codes), np.uint8).reshape(-1, source.data_bits // 8)
-        last = np.arange(1, len(octets) + 1) % source.beats == 0
+    def _build_bench(self) -> Bench:
+        traffic, pins, nets = self._traffic, self._compiled.pins, self._compiled.netlist.outputs
+        samples, source_beats, size = traffic.samples.shape
+        octets, steps = traffic.samples.reshape(-1, size), traffic.setup
+        last = np.arange(1, len(octets) + 1) % source_beats == 0
         beats = np.column_stack([np.unpackbits(octets, 1, bitorder="little"), last, last | True])
-
-        steps = [{"rst": 1}] * RESET_CYCLES
-        for write in writes:
-            steps.append({f"fault_{k}": v for k, v in write._asdict().items()} | {"fault_write": 1})
-        setup = [(name, at) for name in steps[0] | steps[-1] for at in range(len(pins[name]))]
+        setup = [(name, at) for name in {*steps[0], *steps[-1]} for at in range(len(pins[name]))]
+        user = nets.get("m_axis_tuser", np.zeros(0, np.int32)) + FIRST_NET
+        sink = np.r_[nets["m_axis_tdata"] + FIRST_NET, user, [LOW] * (8 - len(user))].astype(
+            np.int32
+        )
 
         def output(name: str) -> int:
             return int(nets[name][0]) + FIRST_NET if name in nets else LOW
@@ -104,23 +82,23 @@ class Simulator:
             setup=np.array(
                 [[step.get(name, 0) >> at & 1 for name, at in setup] for step in [*steps, {}]], bool
             ),
-            pauses=PAUSES,
+            pauses=traffic.pauses,
             source=np.concatenate([pins[f"s_axis_t{name}"] for name in ("data", "last", "valid")]),
             beats=np.where(np.pad(beats, ((0, 1), (0, 0))), HIGH, LOW).astype(np.int32).ravel(),
             source_ready=output("s_axis_tready"),
             sent=self._spare(len(beats).bit_length()),
-            sink=nets["m_axis_tdata"] + FIRST_NET,
+            sink=sink,
             sink_valid=output("m_axis_tvalid"),
             sink_last=output("m_axis_tlast"),
             sink_ready=int(pins["m_axis_tready"][0]),
-            received=self._spare((len(codes) * sink.beats).bit_length()),
-            results=int(self._spare(len(codes) * sink.beats * sink.data_bits)[0]),
+            received=self._spare((samples * traffic.result_beats).bit_length()),
+            results=int(self._spare(samples * traffic.result_beats * len(sink))[0]),
             error=output("error"),
             alarm=int(self._spare(1)[0]),
-            samples=len(codes),
-            source_beats=source.beats,
-            sink_beats=sink.beats,
-            timeout=self._design.timeout,
+            samples=samples,
+            source_beats=source_beats,
+            sink_beats=traffic.result_beats,
+            timeout=traffic.timeout,
         )
 
     def _run(self, faults: NetFaults, *, record: bool) -> tuple[Outcomes, int]:
@@ -144,13 +122,13 @@ class Simulator:
         run = Run(self._machines, upsets, *np.zeros((2, len(program.segments)), bool))
         cycles = simulate(values, program, bench, log, run, self._trace, record)
 
-        sink = self._design.output_stream
-        codes = np.zeros((bench.samples * sink.values, MACHINES), np.int64)
-        gather(values, bench.results, 8 * sink.value_bytes, sink.word.signed, codes)
-        outputs = codes.T[:count].reshape(count, bench.samples, sink.values)
-        outputs[np.arange(bench.samples) >= log.delivered[:count, None]] = 0
+        shape = bench.samples, bench.sink_beats, len(bench.sink) // 8
+        octets = np.zeros((np.prod(shape), MACHINES), np.uint8)
+        gather(values, bench.results, octets)
+        results = octets.T[:count].reshape(count, *shape)
+        results[np.arange(bench.samples) >= log.delivered[:count, None]] = 0
         endings = log.delivered[:count], log.ending[:count]
-        return Outcomes(outputs, *endings, log.flagged[:count]), cycles
+        return Outcomes(results, *endings, log.flagged[:count]), cycles
 
     def _inject(self, values: Values, faults: NetFaults) -> tuple[Program, NDArray[np.int64]]:
         """After each faulty net's driver comes `net = (net & keep) ^ toggle`, with a mask each."""

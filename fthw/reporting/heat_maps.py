@@ -51,7 +51,7 @@ def neuron_maps(design: Design, result: CampaignResult) -> "Figure | None":
     for index, kinds in (("input", ["input"]), ("neuron", ["weight", "neuron"])):
         groups = result.summary("bank", index, "bit")
         for bank in _banks(design, groups):
-            if bank.kind in kinds and not bank.copy and bank.shape[0] > 1:
+            if bank.kind in kinds and not bank.key.copy and bank.shape[0] > 1:
                 mine = groups.filter(pl.col("bank") == bank.label)
                 grid = np.full((bank.word.bits, bank.shape[0]), np.nan)
                 grid[mine["bit"].to_numpy(), mine[index].to_numpy()] = mine[

@@ -54,7 +54,10 @@ class Replays:
     def effect(self, fault: str, witness: int) -> tuple[str, str]:
         """The witness's answer without and with a fault on a word. Of several, the most moved."""
         design, judge = self.evidence.design, self.evidence.judge.take(slice(witness, witness + 1))
-        codes, schema = emulate(design, judge.codes, design.masks(fault)), design.network.schema
+        codes, schema = (
+            emulate(design, judge.codes, design.masks(fault)).codes,
+            design.network.schema,
+        )
         before, after = design.network.decode(judge.clean), design.network.decode(codes)
         if schema.classifies:
             return str(schema.predict(before)[0]), str(schema.predict(after)[0])

@@ -109,7 +109,7 @@ class _Picks(FaultModel):
         for at in np.unique(banks):
             bank, mine = self._banks[at], banks == at
             each = Mask.of(bank.word, *self._toggled(bank, self._bits[groups[mine]], random))
-            masks[bank.label] = bank_masks(bank, count, part[mine], words[mine], each)
+            masks[bank.key] = bank_masks(bank, count, part[mine], words[mine], each)
         odds = np.add.reduceat(self._odds[groups], firsts) / failed
         return Draw(Parts(count, masks), 2 / (1 + odds))
 
@@ -225,7 +225,7 @@ class WeightNoise(FaultModel):
         for bank, codes in self._weights.items():
             noise = random.standard_normal((count, *codes.shape), np.float32)
             noisy = np.rint(codes.astype(np.float32) * (1 + level**0.5 * noise))
-            masks[bank.label] = Mask(0, noisy.clip(bank.word.min, bank.word.max).astype(np.int64))
+            masks[bank.key] = Mask(0, noisy.clip(bank.word.min, bank.word.max).astype(np.int64))
         return Draw(Parts(count, masks), np.ones(count))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ..campaigns.words.fast.engine import Engine
+from ..campaigns.words.fast.engine import tally_in_blocks
 from ..core.arrays import Codes, Reals
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike
@@ -17,7 +17,8 @@ from ..core.progress import progress
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from ..design.design import Design
 from ..design.faults import FaultList
-from ..design.judge import Judge, Tally
+from ..design.judge import Judge
+from ..design.protection import Block
 from ..design.sites import SiteKind
 from ..hdl.exporting import Source
 from .sweeps import as_design
@@ -121,7 +122,7 @@ def select_vectors(
                     break
     if not chosen:
         raise InputError("no input was found on which any of these faults changes an output")
-    codes, missed = np.array(chosen), _tally(design, judge, faults[hidden])
+    codes, missed = np.array(chosen), tally_in_blocks(design, judge, faults[hidden])
     return VectorSet(
         codes=codes,
         expected=design.network.infer(codes),
@@ -142,11 +143,11 @@ def _may_show(design: Design, faults: FaultList) -> NDArray[np.bool_]:
         heard.insert(0, layer.weights[heard[0]].any(axis=0))
     for bank, places in faults.by_bank():
         words = faults.site[places] - bank.first
-        shows[places] = words >= design.triplicated(bank)
+        shows[places] = words >= design.outvoted(bank)
         if bank.layer is not None:
             shows[places] &= heard[bank.layer][words // (bank.size // bank.shape[0])]
-        if bank.layer is not None and bank.kind in (SiteKind.WEIGHT, SiteKind.BIAS):
-            codes, word = design.parameters(bank.layer, bank.kind)
+        if bank.role.block is Block.MEMORIES:
+            codes, word = design.parameters(bank.key)
             stored, masks = codes.ravel()[words], faults[places].masks(bank.word)
             shows[places] &= word.decode(masks(word.encode(stored))) != stored
     return shows
@@ -158,7 +159,9 @@ def _candidates(
     """The rows that witness most probes, then copies with a random share of inputs redrawn."""
     some = judge.take(random.permutation(len(judge)))
     some = some.take(some.first(_BLOCK_SAMPLES))
-    votes = np.bincount(_tally(design, some, probes).witness + 1, minlength=len(some) + 1)[1:]
+    votes = np.bincount(tally_in_blocks(design, some, probes).witness + 1, minlength=len(some) + 1)[
+        1:
+    ]
     rows = some.codes[np.argsort(-votes, kind="stable")[:_CANDIDATES]]
     if not synthetic:
         return rows
@@ -207,15 +210,7 @@ def _aimed(layer: QuantizedLayer, neurons: Codes, starts: Codes, random: Generat
 def _shows(design: Design, judge: Judge, vector: Codes, faults: FaultList) -> NDArray[np.bool_]:
     """Per fault, whether it changes this vector's outputs."""
     lone = replace(judge, codes=vector[None], clean=design.network.infer(vector[None]))
-    return _tally(design, lone, faults).changed > 0
-
-
-def _tally(design: Design, judge: Judge, faults: FaultList) -> Tally:
-    total = Tally.empty(len(faults), judge.class_count)
-    for first in range(0, len(judge) if len(faults) else 0, _BLOCK_SAMPLES):
-        engine = Engine(design, judge.take(slice(first, first + _BLOCK_SAMPLES)))
-        total.add(slice(None), engine.tally(faults), first)
-    return total
+    return tally_in_blocks(design, lone, faults).changed > 0
 
 
 def _greedy(shows: NDArray[np.bool_]) -> Iterator[int]:

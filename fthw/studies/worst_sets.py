@@ -16,7 +16,8 @@ from ..core.quantized import QuantizedNetwork
 from ..design.design import Design
 from ..design.faults import BIT_KINDS, Fault, FaultKind, FaultList
 from ..design.judge import Judge
-from ..design.sites import SiteKind, copy_label
+from ..design.protection import Block
+from ..design.sites import Site
 from ..hdl.exporting import Source
 from .sweeps import as_design
 
@@ -115,13 +116,14 @@ def _candidates(result: CampaignResult) -> list[_Bit]:
 def _pairs(design: Design, bare: Design, harmful: list[_Bit]) -> Iterator[_Set]:
     """Protection hides a harmful fault until a second joins it: in a copy, or in the same word."""
     for number, bit, kind in harmful[: _CANDIDATES // 2]:
-        site = design.sites.find(str(bare.sites[number]))
+        plain = bare.sites[number]
+        site = Site(design.sites.by_key[plain.bank.key], plain.index)
         bank, first = site.bank, _Bit(site.number, bit, kind)
-        if site.number - bank.first < design.triplicated(bank):
-            twin = design.sites.find(copy_label(str(site), 1))
+        if site.number - bank.first < design.outvoted(bank):
+            twin = Site(design.sites.by_key[bank.key._replace(copy=1)], site.index)
             yield frozenset([first, first._replace(site=twin.number)])
-        elif bank.kind in (SiteKind.WEIGHT, SiteKind.BIAS) and bank.layer is not None:
-            codes, word = design.parameters(bank.layer, bank.kind)
+        elif bank.role.block is Block.MEMORIES:
+            codes, word = design.parameters(bank.key)
             stored = int(word.encode(np.asarray(codes[site.index])))
             for other in range(bank.word.bits if word.protected else 0):
                 second = _Bit(site.number, other, BIT_KINDS[1 - (stored >> other & 1)])

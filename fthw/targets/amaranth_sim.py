@@ -1,19 +1,18 @@
 """Amaranth's own simulator: slow, but it needs nothing installed."""
 
-import math
-import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from amaranth import ClockDomain, Module
 from amaranth.sim import Simulator
 
-from ..core.arrays import Codes
 from ..core.errors import CheckError
 from ..core.progress import progress
-from ..design.design import SlotWrite
-from ..hdl.ports import Datapath
+from ..design.streams import Outputs
+from ..hdl.bench import Driver, Misbehaved
+from ..hdl.manifest import bench_outputs, bench_vectors
 from ..hdl.verilog import datapath
 from .base import Job, Target
 
@@ -24,66 +23,37 @@ class AmaranthSimulator(Target):
 
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
-        design, outputs = self.design, []
-        writes = [design.slot_writes(job.masks) for job in jobs]
-        top = datapath(design)
-        simulator = Simulator(top)
-        simulator.add_clock(1e-8)
-        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    ) -> list[Outputs]:
+        vectors: Any = bench_vectors(self.design, self.ports, jobs) | {"seconds": seconds}
+        m, sampled = Module(), {}
+        domain: Any = ClockDomain("sync")
+        top: Any = datapath(self.design)
+        m.domains.sync, m.submodules.top = domain, top
+        pins = {"rst": domain.rst} | {name: getattr(top, name) for name in self.ports}
+        driver, outputs = Driver(vectors, sampled.__getitem__), vectors["outputs"]
 
         async def bench(context: Any) -> None:
-            context.set(top.m_axis_tready, 1)
-            for job, slots in zip(jobs, writes, strict=True):
-                await _write_slots(context, top, slots)
-                results, late = [], False
-                for codes in job.codes:
-                    results.append(await _infer(context, top, codes))
-                    bar.update()
-                    if late := time.monotonic() > deadline:
-                        break
-                outputs.append(design.output_stream.unpack(results))
-                if late:
-                    return
+            steps, written, passed = driver.run(bar.update), {}, None
+            edges = aiter(context.posedge(domain.clk).sample(*map(pins.get, outputs)))
+            with suppress(StopIteration):
+                while steps.send(passed):
+                    for name, value in driver.inputs.items() - written.items():
+                        context.set(pins[name], value)
+                        written[name] = value
+                    _, *values = await anext(edges)
+                    sampled.update(zip(outputs, values, strict=True))
+                    passed = 1
+            await edges.aclose()
 
+        simulator = Simulator(m)
+        simulator.add_clock(1e-8)
         simulator.add_testbench(bench)
-        with ExitStack() as stack:
-            total = sum(len(job.codes) for job in jobs)
-            bar = stack.enter_context(progress("Simulating", total=total, unit="sample"))
-            if waveform:
-                stack.enter_context(simulator.write_vcd(str(waveform)))
-            simulator.run()
-        return outputs
-
-
-async def _write_slots(context: Any, top: Datapath, writes: list[SlotWrite]) -> None:
-    for write in writes:
-        for field, value in write._asdict().items():
-            context.set(getattr(top, f"fault_{field}"), value)
-        context.set(top.fault_write, 1)
-        await context.tick()
-        context.set(top.fault_write, 0)
-
-
-async def _infer(context: Any, top: Datapath, codes: Codes) -> list[int]:
-    design = top.design
-    [beats] = design.input_stream.pack(codes[None])
-    context.set(top.s_axis_tvalid, 1)
-    for number, beat in enumerate(beats, 1):
-        context.set(top.s_axis_tdata, beat)
-        context.set(top.s_axis_tlast, number == len(beats))
-        await context.tick().until(top.s_axis_tready)
-    context.set(top.s_axis_tvalid, 0)
-
-    received = []
-    ticks = aiter(context.tick().sample(top.m_axis_tvalid, top.m_axis_tdata, top.m_axis_tlast))
-    for _ in range(design.timeout):
-        _, _, valid, data, last = await anext(ticks)
-        if valid:
-            received.append(data)
-            if last != (len(received) == design.output_stream.beats):
-                raise CheckError(f"m_axis_tlast is {last} on beat {len(received)}")
-            if last:
-                await ticks.aclose()
-                return received
-    raise CheckError(f"no output came within {design.timeout} cycles")
+        with (
+            progress("Simulating", total=sum(len(job.codes) for job in jobs), unit="sample") as bar,
+            simulator.write_vcd(str(waveform)) if waveform else nullcontext(),
+        ):
+            try:
+                simulator.run()
+            except Misbehaved as error:
+                raise CheckError(f"the design failed in Amaranth's simulator: {error}") from None
+        return [bench_outputs(self.design, case) for case in driver.results]

@@ -11,6 +11,7 @@ from ..core.errors import CheckError, InputError
 from ..core.files import PathLike, require_replaceable, starts_with, write_files
 from ..design.design import Design
 from ..design.faults import Masks
+from ..design.streams import Outputs
 
 _WAVEFORM_MARK = b"$comment written by fthw $end\n"
 
@@ -37,6 +38,7 @@ class Target(ABC):
 
     def __init__(self, design: Design, *, verilog: str | None = None) -> None:
         self.design, self.verilog = design, verilog
+        self.ports = design.ports_in(verilog if self.reads_verilog else None)
 
     @classmethod
     def available(cls) -> bool:
@@ -45,8 +47,8 @@ class Target(ABC):
 
     def run(
         self, jobs: Sequence[Job], *, seconds: float | None = None, waveform: Path | None = None
-    ) -> list[Codes]:
-        """Each job's output codes as [samples, outputs].
+    ) -> list[Outputs]:
+        """Each job's outputs. Every job starts from a reset.
 
         After `seconds` no further sample is started, so the last job may be cut short and later
         ones missing; there is always at least one sample. `waveform` is a VCD file to write.
@@ -56,13 +58,13 @@ class Target(ABC):
         outputs = (
             self._record(jobs, seconds, waveform) if waveform else self._run(jobs, seconds, None)
         )
-        given, got = [len(job.codes) for job in jobs], [len(codes) for codes in outputs]
+        given, got = [len(job.codes) for job in jobs], [len(each.codes) for each in outputs]
         cut_short = seconds is not None and sum(got) > 0 and got[:-1] == given[: len(got) - 1]
         if got != given and not cut_short:
             raise CheckError(f"{self.name} gave {sum(got)} outputs for {sum(given)} samples")
         return outputs
 
-    def _record(self, jobs: Sequence[Job], seconds: float | None, waveform: Path) -> list[Codes]:
+    def _record(self, jobs: Sequence[Job], seconds: float | None, waveform: Path) -> list[Outputs]:
         """The waveform of a run that fails is kept too: that is when it is needed."""
         with tempfile.TemporaryDirectory(prefix="fthw-") as folder:
             scratch = Path(folder, "waveform.vcd")
@@ -75,8 +77,14 @@ class Target(ABC):
     @abstractmethod
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
+    ) -> list[Outputs]:
         """As `run`. Raises `CheckError` on an X, a hang or a broken stream."""
+
+    def text(self) -> str:
+        """The Verilog to run."""
+        from ..hdl.verilog import verilog  # the emulator must not load Amaranth
+
+        return verilog(self.design) if self.verilog is None else self.verilog
 
     def close(self) -> None:  # noqa: B027 (most targets hold nothing)
         """Release whatever the target holds."""

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..core.arrays import Codes
 from ..core.errors import CheckError, ToolError
 from ..core.progress import progress
 from ..design.design import Design
-from ..hdl.manifest import bench_source, bench_vectors
-from ..hdl.verilog import verilog
+from ..design.streams import Outputs
+from ..hdl.manifest import bench_outputs, bench_source, bench_vectors
 from .base import Job, Target
 
 _CANNOT_START = 2  # the bench's exit status when its simulator is missing or too old
@@ -50,26 +49,25 @@ class Cocotb(Target):
 
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
+    ) -> list[Outputs]:
         design = self.design
-        vectors = bench_vectors(design, jobs) | {"seconds": seconds}
+        vectors = bench_vectors(design, self.ports, jobs) | {"seconds": seconds}
         with tempfile.TemporaryDirectory(prefix="fthw-") as name:
             folder = Path(name)
-            text = verilog(design) if self.verilog is None else self.verilog
-            (folder / f"{design.name}.v").write_text(text, "utf-8")
+            (folder / f"{design.name}.v").write_text(self.text(), "utf-8")
             (folder / "bench.py").write_text(bench_source(), "utf-8")
             (folder / "vectors.json").write_text(json.dumps(vectors))
             options = ["--waveform", str(waveform)] if waveform else []
             status, log = self._simulate(folder, options, sum(len(job.codes) for job in jobs))
             found = folder / "results.json"
             results = json.loads(found.read_text()) if found.exists() else {}
-        if results.get("error"):
-            raise CheckError(f"the RTL failed under cocotb: {results['error']}")
+        if results.get("failure"):
+            raise CheckError(f"the RTL failed under cocotb: {results['failure']}")
         if status == _CANNOT_START and log:
             raise ToolError(log[-1])
         if status or not results:
             raise ToolError(f"{self.simulator} could not run the Verilog: {_first_error(log)}")
-        return [design.output_stream.unpack(beats) for beats in results["outputs"]]
+        return [bench_outputs(design, case) for case in results["cases"]]
 
     def _simulate(self, folder: Path, options: list[str], samples: int) -> tuple[int, list[str]]:
         """The bench's exit status and what it printed."""

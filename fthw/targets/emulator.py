@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.arrays import Codes
 from ..design.emulator import emulate
+from ..design.streams import Outputs
 from .base import Job, Target
 
 
@@ -13,5 +13,5 @@ class Emulator(Target):
 
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
+    ) -> list[Outputs]:
         return [emulate(self.design, *job) for job in jobs]

@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from ..core.files import write_files
 from ..core.progress import waiting
 from ..design.design import Design
+from ..design.protection import Block
 from ..fpga.tools import run_yosys
 from ..hdl.exporting import Source, resolve
 from ..hdl.verilog import verilog
@@ -49,7 +50,7 @@ opt -nodffe -nosdff
 wreduce
 alumacc
 opt_clean
-select -set stored c:*weights* c:*biases* *.weights*/* *.biases*/*
+select -set stored c:*weights* c:*biases* {top}_weights*/* {top}_biases*/*
 setattr -set submod "table" t:$mem_v2 r:WR_PORTS=0 %i @stored %d
 submod
 memory_map A:top %n *_table %i
@@ -107,7 +108,9 @@ def _estimated_nets(design: Design) -> int:
         products = [np.count_nonzero(layer.weights) for layer in layers]
         return int(1.5 * np.dot(products, sizes))
     return (
-        10 * max(sizes) * sum(protection.copies("lanes", at) for at in range(design.schedule.lanes))
+        10
+        * max(sizes)
+        * sum(protection.copies(Block.LANES, at) for at in range(design.schedule.lanes))
     )
 
 

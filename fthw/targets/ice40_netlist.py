@@ -4,12 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.arrays import Codes
 from ..core.errors import ToolError
 from ..design.design import Design
+from ..design.streams import Outputs
 from ..fpga.synthesis import synthesize_in
 from ..fpga.tools import installed
-from ..hdl.verilog import verilog as fresh_verilog
 from .base import Job
 from .cocotb_sim import Cocotb
 
@@ -34,14 +33,13 @@ class Ice40Netlist(Cocotb):
 
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
+    ) -> list[Outputs]:
         if not Cocotb.available():
             raise ToolError("the target netlist needs Icarus Verilog: apt-get install iverilog")
         if not self._synthesized:
             for job in jobs:  # too many faults are refused before the long work
                 self.design.slot_writes(job.masks)
-            source = fresh_verilog(self.design) if self.verilog is None else self.verilog
-            self.verilog, self._synthesized = ice40_netlist(source, self.design.name), True
+            self.verilog, self._synthesized = ice40_netlist(self.text(), self.design.name), True
         return super()._run(jobs, seconds, waveform)
 
 

@@ -2,12 +2,13 @@
 
 import inspect
 import pkgutil
-from typing import Any
+from typing import Any, Literal, overload
 
 from ..core.arrays import Codes
 from ..core.errors import InputError, require_choice
 from ..design.design import Design
 from ..design.faults import Faults
+from ..design.streams import Outputs
 from ..hdl.exporting import Source, resolve
 from .base import Job, Target
 
@@ -42,6 +43,12 @@ def open_target(name: str, design: Design, verilog: str | None = None, **options
     return cls(design, verilog=verilog, **given)
 
 
+@overload
+def run(design: Source, x: Any = None, *, flags: Literal[True], **options: Any) -> Outputs: ...
+@overload
+def run(
+    design: Source, x: Any = None, *, flags: Literal[False] = False, **options: Any
+) -> Codes: ...
 def run(
     design: Source,
     x: Any = None,
@@ -49,13 +56,19 @@ def run(
     codes: Any = None,
     faults: Faults = (),
     on: str = "emulator",
+    flags: bool = False,
     **options: Any,
-) -> Codes:
-    """Output codes as [samples, outputs], for samples `x` or for input `codes`."""
+) -> Codes | Outputs:
+    """Output codes as [samples, outputs], for samples `x` or for input `codes`.
+
+    With `flags`, those are the result's `.codes`, beside `.untrusted` and `.corrected` for each
+    sample, and `.error` for the run.
+    """
     design, verilog = resolve(design)
     if (x is None) == (codes is None):
         raise InputError("give either samples or input codes, and not both")
     inputs = design.network.encode(x) if codes is None else design.network.check_codes(codes)
     job = Job(inputs, design.masks(faults))
     with open_target(on, design, verilog, **options) as target:
-        return target.run([job])[0]
+        [outputs] = target.run([job])
+    return outputs if flags else outputs.codes

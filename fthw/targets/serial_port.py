@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..core.arrays import Codes
 from ..core.errors import CheckError, InputError, ToolError, require_integer
 from ..core.files import PathLike
 from ..core.progress import log, progress, waiting
 from ..design.design import Design
+from ..design.streams import Outputs
 from ..fpga.tools import INSTALL
 from ..hdl import frames
 from ..hdl.frames import Command
@@ -43,8 +43,7 @@ class Serial(Target):
     """Requests stream out ahead of their replies. After a bad reply the link restarts, the faults
     are written again, and the samples go on from the last good one.
 
-    `timeout` is how many seconds late a reply may be. After a run, `flagged` says for each job
-    whether the datapath raised `error`.
+    `timeout` is how many seconds late a reply may be.
     """
 
     name = "serial"
@@ -59,8 +58,6 @@ class Serial(Target):
         baud: int = frames.BAUD,
         timeout: float = frames.LATE,
     ) -> None:
-        from ..hdl.verilog import verilog as fresh_verilog
-
         super().__init__(design, verilog=verilog)
         if port is None:
             raise InputError("the target serial needs a port, such as --port /dev/ttyUSB1")
@@ -68,10 +65,9 @@ class Serial(Target):
             raise ToolError(f"pyserial is missing; {INSTALL}")
         if not 0 < timeout < math.inf:
             raise InputError(f"timeout must be above 0 seconds, not {timeout}")
-        self._name, self._baud = os.fspath(port), require_integer("baud", baud, 1)
-        self._identity = frames.identity(fresh_verilog(design) if verilog is None else verilog)
+        self._name, self._baud = os.fspath(port), require_integer("baud", baud, 1, frames.MOST_BAUD)
+        self._identity = frames.identity(self.text())
         self._checksum = 0
-        self.flagged: list[bool] = []
 
         # A reply may wait for a full queue, its own request with every byte escaped, and itself.
         longest = sum(map(frames.body_bytes, (design.input_stream, design.output_stream)))
@@ -88,23 +84,21 @@ class Serial(Target):
 
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
+    ) -> list[Outputs]:
         for job in jobs:  # too many faults are refused before anything is sent
             self.design.slot_writes(job.masks)
         bodies: list[list[bytes]] = [[] for _ in jobs]
-        self.flagged = [False] * len(jobs)
         try:
             self._collect(jobs, bodies, math.inf if seconds is None else seconds)
         except OSError as error:
             raise ToolError(f"lost {self._name}: {error}") from None
 
-        if any(flagged and not job.masks for flagged, job in zip(self.flagged, jobs, strict=True)):
-            log.warning("The board raised `error` with no fault injected: it has one of its own.")
-        elif any(self.flagged):
-            log.info("The board raised `error` in %d of %d runs.", sum(self.flagged), len(jobs))
         while bodies and len(bodies[-1]) == 0 < len(jobs[len(bodies) - 1].codes):
             bodies.pop()  # time ran out before this job
-        return [self.design.output_stream.from_bytes(b"".join(each)) for each in bodies]
+        outputs = [frames.outputs_of(self.design, each) for each in bodies]
+        if any(each.error and not job.masks for each, job in zip(outputs, jobs, strict=False)):
+            log.warning("The board raised `error` with no fault injected: it has one of its own.")
+        return outputs
 
     def _collect(self, jobs: Sequence[Job], bodies: list[list[bytes]], seconds: float) -> None:
         """Fill `bodies` with the reply to each sample, however many restarts that takes."""
@@ -117,9 +111,8 @@ class Serial(Target):
         with progress("Running", total=sum(len(job.codes) for job in jobs), unit="sample") as bar:
             while True:
                 try:
-                    for job, body, status in self._exchange(self._requests(jobs, bodies), in_time):
+                    for job, body in self._exchange(self._requests(jobs, bodies), in_time):
                         bodies[job].append(body)
-                        self.flagged[job] |= bool(status)
                         failures, good = 0, good + 1
                         bar.update()
                     break
@@ -148,8 +141,8 @@ class Serial(Target):
 
     def _exchange(
         self, requests: Iterator[_Request], in_time: Callable[[], bool]
-    ) -> Iterator[tuple[int, bytes, int]]:
-        """The job, body and status of each sample's reply, while keeping the board's queue full."""
+    ) -> Iterator[tuple[int, bytes]]:
+        """Each sample's job and its reply, up to the status. Keeps the board's queue full."""
         asked: deque[_Request] = deque()
         upcoming, queued = next(requests, None), 0  # bytes behind the request being served
         while True:
@@ -174,7 +167,7 @@ class Serial(Target):
             if not self._accept(request.content, reply):
                 raise _Broken("its reply failed the checksum")
             if request.job is not None:
-                yield request.job, reply[: request.reply_bytes], reply[request.reply_bytes]
+                yield request.job, reply[: -frames.CHECKSUM_BYTES]
 
     def _accept(self, request: bytes, reply: bytes) -> bool:
         """Whether the reply's checksum is right. If so, the running one moves past it."""

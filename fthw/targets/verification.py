@@ -17,6 +17,7 @@ from ..design.design import Design
 from ..design.emulator import emulate
 from ..design.faults import Faults, parse_faults
 from ..design.judge import Judge, settle_task
+from ..design.streams import Outputs
 from ..hdl.exporting import Source, is_as_exported, resolve
 from ..hdl.verilog import verilog as fresh_verilog
 from .base import Job, Target, require_waveform_path
@@ -29,7 +30,7 @@ _STORED_WORD = re.compile(r"^ *(?P<place>\S+ ?\[\d+\]) = (?P<word>[^;\n]+);", re
 @dataclass(frozen=True)
 class Mismatch:
     sample: int
-    output: int
+    output: int | str  # a number, or the name of a flag
     got: int
     expected: int
 
@@ -101,9 +102,10 @@ def verify(
     with open_target(on or first_available("cocotb"), design, verilog, **options) as target:
         shown = 0
         try:
-            [outputs] = target.run([Job(codes, masks)], seconds=seconds)
-            expected = emulate(design, codes[: len(outputs)], masks)
-            first = _first_mismatch(outputs, expected)
+            [got] = target.run([Job(codes, masks)], seconds=seconds)
+            outputs = got.codes
+            seen, expected = comparable(target, got, emulate(design, codes[: len(outputs)], masks))
+            first = _first_mismatch(seen, expected, network.sizes[-1])
             shown = first.sample if first else 0
         except CheckError:
             if waveform:  # this run raises the same error, and leaves its waveform
@@ -127,7 +129,7 @@ def verify(
         samples=len(outputs),
         offered=len(rows),
         faults=tuple(map(str, listed)),
-        mismatches=int((outputs != expected).any(axis=1).sum()),
+        mismatches=int((seen != expected).any(axis=1).sum()),
         first_mismatch=first,
         edit=_edit(source, design, verilog, target),
         rms_error=float(np.sqrt((errors**2).mean())),
@@ -141,9 +143,19 @@ def verify(
     )
 
 
-def _first_mismatch(outputs: Codes, expected: Codes) -> Mismatch | None:
-    for sample, output in np.argwhere(outputs != expected)[:1].tolist():
-        return Mismatch(sample, output, int(outputs[sample, output]), int(expected[sample, output]))
+def comparable(target: Target, *runs: Outputs) -> list[Codes]:
+    """Each run's output codes, then a column for its status and one for `error`."""
+    tables = []
+    for codes, status, error in runs:
+        last = np.arange(len(codes)) == len(codes) - 1
+        tables.append(np.c_[codes, status * ("m_axis_tuser" in target.ports), last * error])
+    return tables
+
+
+def _first_mismatch(seen: Codes, expected: Codes, outputs: int) -> Mismatch | None:
+    for sample, column in np.argwhere(seen != expected)[:1].tolist():
+        output = [*range(outputs), "m_axis_tuser", "error"][column]
+        return Mismatch(sample, output, int(seen[sample, column]), int(expected[sample, column]))
     return None
 
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.arrays import Codes
 from ..core.errors import CheckError, ToolError
-from ..design.design import Design
-from ..hdl.verilog import verilog as fresh_verilog
+from ..design.design import Design, Port, SlotWrite
+from ..design.streams import ERROR_CYCLES, PAUSES, RESET_CYCLES, Outputs
 from .base import Job, Target
 from .cocotb_sim import sample_bar
 from .verilator_build import TOP_MODULE, Build, installed
 
 _MISBEHAVED = 3  # the harness's exit status
+_FLAG_BYTES = 2  # after each result: its status, and `error` if it is a job's last
 
 
 class Verilator(Target):
@@ -38,9 +38,7 @@ class Verilator(Target):
         return installed()
 
     def build(self, *, traced: bool = False) -> Build:
-        design = self.design
-        text = fresh_verilog(design) if self.verilog is None else self.verilog
-        return Build(f"{text}\n{_wrapper(design)}", traced)
+        return Build(f"{self.text()}\n{_wrapper(self.design, self.ports)}", traced)
 
     def _program(self, traced: bool) -> Path:
         with self._lock:
@@ -51,9 +49,9 @@ class Verilator(Target):
 
     def _run(
         self, jobs: Sequence[Job], seconds: float | None, waveform: Path | None
-    ) -> list[Codes]:
+    ) -> list[Outputs]:
         stream, ends = self.design.output_stream, np.cumsum([len(job.codes) for job in jobs])
-        sample_bytes, data = stream.values * stream.value_bytes, bytearray()
+        sample_bytes, data = stream.values * stream.value_bytes + _FLAG_BYTES, bytearray()
         with tempfile.TemporaryDirectory(dir=self._folder.name) as name:
             given, said = Path(name, "jobs"), Path(name, "log")
             with given.open("wb") as file:
@@ -81,8 +79,13 @@ class Verilator(Target):
             raise CheckError(f"the RTL failed under verilator: {cause}")
         if process.returncode:
             raise ToolError(f"Verilator's simulation ended with {process.returncode}: {cause}")
-        outputs = stream.from_bytes(bytes(data))
-        return np.split(outputs, ends[ends < len(outputs)])
+        rows = np.frombuffer(data, np.uint8).reshape(-1, sample_bytes)
+        return [
+            Outputs(
+                stream.from_bytes(job[:, :-2].tobytes()), job[:, -2].astype(int), bool(job[-1, -1])
+            )
+            for job in np.split(rows, ends[ends < len(rows)])
+        ]
 
     def _encode(self, jobs: Sequence[Job], seconds: float | None) -> Iterator[bytes]:
         """What verilator_main.cpp reads."""
@@ -90,7 +93,8 @@ class Verilator(Target):
         for stream in (design.input_stream, design.output_stream):
             yield struct.pack("<2Q", stream.data_bits // 8, stream.beats)
         microseconds = 0 if seconds is None else int(min(seconds, 1e9) * 1e6) + 1
-        yield struct.pack("<3Q", design.timeout, design.fault_slots, microseconds)
+        cycles = design.timeout, RESET_CYCLES, ERROR_CYCLES, len(PAUSES)
+        yield struct.pack("<6Q", *cycles, design.fault_slots, microseconds) + PAUSES.tobytes()
         codes, beats = None, b""
         for job in jobs:
             if job.codes is not codes:
@@ -103,29 +107,29 @@ class Verilator(Target):
         self._folder.cleanup()
 
 
-def _wrapper(design: Design) -> str:
+def _wrapper(design: Design, present: dict[str, Port]) -> str:
     """The design behind a register on each input.
 
     Verilator works out again, at both clock edges, all logic that a top-level input reaches. With
     the registers there is none, and the harness sees the same ports on every design.
     """
-    fault_port = {"write": 1, "slot": 32, "site": 64, "keep": 64, "toggle": 64}
-    faults = {f"fault_{name}": bits for name, bits in fault_port.items()}
-    inputs = {"rst": 1, "s_axis_tvalid": 1, "s_axis_tlast": 1}
-    inputs["s_axis_tdata"] = design.input_stream.data_bits
-    outputs = {"s_axis_tready": 1, "m_axis_tvalid": 1, "m_axis_tlast": 1}
-    outputs["m_axis_tdata"] = design.output_stream.data_bits
-    used = inputs | faults if design.fault_slots else inputs
-
-    ports = [f"input [{bits - 1}:0] {name}" for name, bits in (inputs | faults).items()]
+    inputs = {"rst": 1, "s_axis_tvalid": 1, "s_axis_tlast": 1, "m_axis_tready": 1}
+    inputs |= {"s_axis_tdata": design.input_stream.data_bits, "fault_write": 1}
+    inputs |= {f"fault_{field}": 64 for field in SlotWrite._fields}
+    outputs = {"s_axis_tready": 1, "m_axis_tvalid": 1, "m_axis_tlast": 1, "m_axis_tuser": 2}
+    outputs |= {"m_axis_tdata": design.output_stream.data_bits, "error": 1}
+    used = {name: bits for name, bits in inputs.items() if name in ("rst", *present)}
+    ports = [f"input [{bits - 1}:0] {name}" for name, bits in inputs.items()]
     ports += [f"output [{bits - 1}:0] {name}" for name, bits in outputs.items()]
-    wires = [f".{name}({name}_held)" for name in used] + [f".{name}({name})" for name in outputs]
+    wires = [f".{name}({name}_held)" for name in used]
+    wires += [f".{name}({name})" for name in outputs if name in present]
     return "\n".join(
         [
             f"module {TOP_MODULE}(input clk, {', '.join(ports)});",
             *(f"reg [{bits - 1}:0] {name}_held = 0;" for name, bits in used.items()),
             *(f"always @(posedge clk) {name}_held <= {name};" for name in used),
-            f"{design.name} dut(.clk(clk), .m_axis_tready(1'b1), {', '.join(wires)});",
+            *(f"assign {name} = 0;" for name in outputs if name not in present),
+            f"{design.name} dut(.clk(clk), {', '.join(wires)});",
             "endmodule\n",
         ]
     )

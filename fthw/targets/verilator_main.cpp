@@ -1,7 +1,7 @@
 // Streams jobs through the verilated design. Every number is a little-endian uint64.
 //
-//   stdin:  a Header; then per job its number of samples, a SlotWrite per slot, and its beats
-//   stdout: the output beats
+//   stdin:  a Header and the pauses; then per job its samples' count, slot writes and beats
+//   stdout: per result its beats, a byte of status, and a byte that is `error` after a job's last
 //   argv:   the VCD file to write, in a build with tracing
 //
 // The design sits behind a register on each input, so what is set here reaches it at the next edge.
@@ -33,7 +33,12 @@ struct Stream {
 
 struct Header {
     Stream in, out;
-    uint64_t timeout_cycles, slots, microseconds;  // 0 microseconds is no limit
+    uint64_t timeout_cycles, reset_cycles, error_cycles, pauses;
+    uint64_t slots, microseconds;  // 0 microseconds is no limit
+};
+
+struct Pause {
+    bool source, sink;
 };
 
 struct SlotWrite {
@@ -47,8 +52,8 @@ bool receive(T* items, size_t count = 1) {
 
 class Bench {
    public:
-    Bench(VerilatedContext& context, const Header& header, FILE* results)
-        : top(&context), header(header), results(results) {}
+    Bench(VerilatedContext& context, const Header& header, std::vector<Pause> pauses, FILE* results)
+        : top(&context), header(header), pauses(pauses), results(results) {}
 
     void record([[maybe_unused]] const char* path) {
 #if VM_TRACE
@@ -58,12 +63,11 @@ class Bench {
     }
 
     void reset() {
-        top.s_axis_tvalid = top.s_axis_tlast = 0;
+        top.s_axis_tvalid = top.s_axis_tlast = top.m_axis_tready = 0;
         std::memset(&top.s_axis_tdata, 0, sizeof top.s_axis_tdata);
         top.fault_write = top.fault_slot = top.fault_site = top.fault_keep = top.fault_toggle = 0;
         top.rst = 1;
-        cycle();
-        cycle();
+        for (uint64_t left = header.reset_cycles; left; --left) cycle();
         top.rst = 0;
         cycle();
     }
@@ -82,29 +86,43 @@ class Bench {
     bool stream(const uint8_t* data, uint64_t samples) {
         const Stream in = header.in, out = header.out;
         uint64_t sent = 0, received = 0, in_beat = 0, out_beat = 0, waited = 0;
-        bool in_time = true;
+        bool in_time = true, stalled = false;
+        auto held = top.m_axis_tdata;
         while (received < samples) {
+            const Pause pause = pauses[phase];
+            if (++phase == pauses.size()) phase = 0;
             const bool taken = top.s_axis_tvalid && top.s_axis_tready;
             if (taken && ++in_beat == in.beats) {
                 in_beat = 0;
                 ++sent;
                 if (!(in_time = keep_time())) samples = sent;
             }
-            if ((taken || !top.s_axis_tvalid) && (top.s_axis_tvalid = sent < samples)) {
+            const bool free = taken || !top.s_axis_tvalid;
+            if (free && (top.s_axis_tvalid = sent < samples && !pause.source)) {
                 top.s_axis_tlast = in_beat + 1 == in.beats;
                 std::memcpy(&top.s_axis_tdata, data, in.bytes);
                 data += in.bytes;
             }
-            if (top.m_axis_tvalid) {
+            if (stalled && !(top.m_axis_tvalid && !std::memcmp(&held, &top.m_axis_tdata, out.bytes)))
+                fail("a beat changed before it was taken");
+            if ((stalled = top.m_axis_tvalid && !top.m_axis_tready)) held = top.m_axis_tdata;
+            if (top.m_axis_tvalid && !stalled) {
                 if (received == sent) fail("an output came that no input asked for");
                 take_beat(++out_beat);
-                if (out_beat == out.beats) ++received, out_beat = waited = 0;
+                if (out_beat == out.beats) {
+                    std::fputc(top.m_axis_tuser, results);
+                    if (++received < samples) std::fputc(0, results);
+                    out_beat = waited = 0;
+                }
             }
+            top.m_axis_tready = !pause.sink;
             if (++waited > header.timeout_cycles)
                 fail("no output came within " + to_string(header.timeout_cycles) + " cycles");
             cycle();
         }
+        for (uint64_t left = header.error_cycles; left > 1; --left) cycle();
         if (top.m_axis_tvalid) fail("an output came that no input asked for");
+        if (samples) std::fputc(top.error, results);
         return in_time;
     }
 
@@ -145,6 +163,8 @@ class Bench {
 
     Vtop top;
     const Header header;
+    const std::vector<Pause> pauses;
+    size_t phase = 0;
     FILE* const results;
     Clock::time_point started = Clock::now(), flushed = started;
 #if VM_TRACE
@@ -156,20 +176,22 @@ class Bench {
 void run(const char* waveform, FILE* results) {
     Header header;
     if (!receive(&header)) return;
+    std::vector<Pause> pauses(header.pauses);
+    if (!receive(pauses.data(), pauses.size())) return;
     VerilatedContext context;
     // Verilator has no X. Random bits in its place make a missing initial value a wrong output.
     context.randReset(2);
     context.randSeed(1);
     context.traceEverOn(VM_TRACE);
-    Bench bench(context, header, results);
+    Bench bench(context, header, pauses, results);
     bench.record(waveform);
-    bench.reset();
 
     std::vector<SlotWrite> writes(header.slots);
     std::vector<uint8_t> beats;
     for (uint64_t samples; receive(&samples);) {
         beats.resize(samples * header.in.beats * header.in.bytes);
         if (!receive(writes.data(), writes.size()) || !receive(beats.data(), beats.size())) return;
+        bench.reset();
         for (const SlotWrite& write : writes) bench.write(write);
         if (!bench.stream(beats.data(), samples)) return;
     }

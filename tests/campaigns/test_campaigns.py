@@ -31,7 +31,7 @@ def test_chunks_add_up_to_the_emulator_whatever_the_workers(task, monkeypatch):
     result = fthw.campaign(design, x, y, workers=1)
     assert_same(result, fthw.campaign(design, x, y, workers=3))
 
-    outputs = np.array([emulate(design, judge.codes, design.masks(f)) for f in result.faults])
+    outputs = np.array([emulate(design, judge.codes, design.masks(f)).codes for f in result.faults])
     due = judge.tally(outputs)
     for name in ("changed", "failed", "witness"):
         np.testing.assert_array_equal(getattr(result, name), getattr(due, name))

@@ -6,7 +6,7 @@ import pytest
 
 import fthw
 from fthw.campaigns.words.fast import excitation
-from fthw.design.sites import SiteKind
+from fthw.design.sites import BankKey, Role
 from tests.networks import random_inputs, random_network
 
 
@@ -17,7 +17,7 @@ def values_of_each_word(design, codes):
             seen[f"input.{at}"].add(value)
         for number, layer in enumerate(design.network.layers):
             (weights, weight_word), (bias, bias_word) = (
-                design.parameters(number, kind) for kind in (SiteKind.WEIGHT, SiteKind.BIAS)
+                design.parameters(BankKey(role, number)) for role in (Role.WEIGHT, Role.BIAS)
             )
             outputs = layer.finish(layer.accumulate(x[None]))[0]
             for j, row in enumerate(weights):

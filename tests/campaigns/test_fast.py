@@ -26,7 +26,7 @@ def assert_equals_emulator(design, judge, checked):
     fast = Engine(design, judge).tally(faults)
     random = np.random.default_rng(0)
     places = np.concatenate([random.permutation(at)[:checked] for _, at in faults.by_bank()])
-    outputs = [emulate(design, judge.codes, design.masks(faults[at])) for at in places]
+    outputs = [emulate(design, judge.codes, design.masks(faults[at])).codes for at in places]
     slow = judge.tally(np.array(outputs))
     for name in ("changed", "failed", "witness"):
         wrong = places[getattr(fast, name)[places] != getattr(slow, name)]

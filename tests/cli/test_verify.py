@@ -76,9 +76,9 @@ def test_wrong_logic_names_the_first_mismatch(command, out):
     [
         (r"assign m_axis_tdata = .*;", "assign m_axis_tdata = 'bx;", 1, "m_axis_tdata is X"),
         (r"(rows\[3\] = 32')d\d+;", r"\1hxxxxxxxx;", 1, "m_axis_tdata is"),
-        (r"\.m_axis_tvalid\(\w+\)", ".m_axis_tvalid()", 1, "m_axis_tvalid is Z"),
-        (r"\.s_axis_tvalid\(\w+\)", ".s_axis_tvalid(1'b0)", 1, "no output came"),
-        (r"\.m_axis_tlast\(\w+\)", ".m_axis_tlast()", 1, "m_axis_tlast"),
+        (r"assign m_axis_tvalid = .*;", "", 1, "m_axis_tvalid is Z"),
+        (r"\(s_axis_tvalid\)", "(1'b0)", 1, "no output came"),
+        (r"assign m_axis_tlast = .*;", "", 1, "m_axis_tlast"),
         (r"endmodule", "", 2, "could not"),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 
 import fthw
 from fthw.core.formats import Word
-from fthw.design.emulator import detect, emulate
+from fthw.design.emulator import Emulation, emulate
 from fthw.design.faults import FaultList
 from fthw.design.hamming import StoredWord
 from tests.networks import random_inputs, random_network
@@ -34,13 +34,13 @@ def test_no_single_fault_gets_through_and_each_flip_is_seen(network, protection)
     design, codes = fthw.Design(network, lanes=2, protection=protection), random_inputs(network, 20)
     for fault in FaultList.exhaustive(design.sites, kinds=["flip"]):
         masks = design.masks(fault)
-        np.testing.assert_array_equal(emulate(design, codes, masks), network.infer(codes))
+        np.testing.assert_array_equal(emulate(design, codes, masks).codes, network.infer(codes))
         assert (
             ".weight" not in fault.site
             or protection == "triple"
-            or detect(design, codes, masks).all()
+            or emulate(design, codes, masks).corrected.all()
         )
-    assert not detect(design, codes, {}).any()
+    assert not Emulation(design, codes, {}).status.any()
 
 
 def test_the_same_fault_in_two_copies_wins_the_vote(network):

@@ -129,8 +129,8 @@ def test_auto_lanes_takes_the_fewest_that_are_about_as_fast():
     ("options", "cause"),
     [
         (["--board", "arty"], "invalid choice"),
-        (["--baud", 5_000_000], "cannot make"),
-        (["--baud", 0], "at least 1"),
+        (["--baud", 2_900_000], "cannot make"),
+        (["--baud", 0], "from 1 to 3000000"),
         (["--min-mhz", "nan"], "min_mhz"),
         (["--lanes", "many"], "invalid"),
         (["--lanes", "auto", "--arch", "unrolled"], "folded"),

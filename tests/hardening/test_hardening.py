@@ -59,10 +59,13 @@ def test_redundancy_survives_synthesis(design, family):
 def test_every_copy_voter_and_coded_memory_is_marked(design):
     text = verilog(replace(design, protection="all"))
     kept = set(
-        re.findall(r'keep_hierarchy = "yes" \*\)\s+(?:\(\*.*\s+)*module \\fthw_top\.(\w+) ', text)
+        re.findall(r'keep_hierarchy = "yes".*\n.*preserve.*\n.*syn_preserve.*\nmodule (\w+)', text)
     )
-    blocks = set(re.findall(r"module \\fthw_top\.(\w+) ", text)) - {"alarm"}
-    assert kept == blocks >= {"lane1_copy2", "control_copy1", "weights0", "voter_control_row"}
+    top = text[: text.index("endmodule")]
+    instances = {name: module for module, name in re.findall(r"^  (\w+) (\w+) \($", top, re.M)}
+    marked = {name for name, module in instances.items() if module in kept}
+    assert marked == instances.keys() - {"alarm"}
+    assert marked >= {"lane1_copy2", "control_copy1", "weights0", "voter_control_row"}
 
 
 def test_the_choice_keeps_to_its_budget_and_pays(design, x):

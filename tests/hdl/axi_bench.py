@@ -7,6 +7,7 @@ import random
 from pathlib import Path
 
 import cocotb
+import numpy as np
 from cocotb.clock import Clock
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
@@ -55,7 +56,8 @@ class Bench:
         while True:
             await RisingEdge(dut.clk)
             beat = [str(s.value) for s in (dut.m_axis_tvalid, dut.m_axis_tdata, dut.m_axis_tlast)]
-            assert stalled in (None, beat), "a beat changed before it was taken"
+            assert not (dut.rst.value and dut.m_axis_tvalid.value), "a beat was offered in reset"
+            assert dut.rst.value or stalled in (None, beat), "a beat changed before it was taken"
             waits = dut.m_axis_tvalid.value and not dut.m_axis_tready.value and not dut.rst.value
             stalled = beat if waits else None
 
@@ -77,22 +79,22 @@ class Bench:
         start = cocotb.start_soon(self.first_beat())
         for frame in frames:
             self.source.send_nowait(frame)
-        received, times = [], []
+        received, times, status = [], [], []
         for _ in frames:
             frame = await with_timeout(self.sink.recv(), 50 * self.plan["timeout"] * PERIOD, "ns")
             received.append(bytes(frame.tdata).hex())
+            status.append(int(np.ravel(frame.tuser or 0)[-1]))
             times.append(round((get_sim_time("ns") - await start) / PERIOD))
         await ClockCycles(self.dut.clk, 4)
         assert self.sink.empty() and self.source.idle() and not self.dut.m_axis_tvalid.value
         error = int(self.dut.error.value) if "error" in self.plan["outputs"] else 0
-        return {"frames": received, "cycles": times, "error": error}
+        return {"frames": received, "cycles": times, "error": error, "status": status}
 
 
 @cocotb.test()
 async def follow_the_plan(dut):
     plan = json.loads(Path("plan.json").read_text())
     bench = Bench(dut, plan)
-    await ClockCycles(dut.clk, 2)
     await bench.reset()
     cocotb.start_soon(bench.holds_while_stalled())
     Path("seen.json").write_text(json.dumps([await bench.run(case) for case in plan["cases"]]))

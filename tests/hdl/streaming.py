@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from cocotb_tools.runner import get_runner
 
-from fthw.design.emulator import detect, emulate
+from fthw.design.emulator import emulate
 from fthw.hdl.manifest import describe
 from fthw.hdl.verilog import verilog
 from tests.networks import random_fault_sets, random_inputs
@@ -27,6 +27,7 @@ class Seen:
     codes: np.ndarray
     cycles: list  # from the first beat in, to each vector's last beat out
     error: bool
+    status: list
 
 
 def stream(design, cases, folder, standard="-g2005"):
@@ -52,6 +53,7 @@ def stream(design, cases, folder, standard="-g2005"):
             design.output_stream.from_bytes(bytes.fromhex("".join(seen["frames"]))),
             seen["cycles"],
             bool(seen["error"]),
+            seen["status"],
         )
         for seen in json.loads((folder / "seen.json").read_text())
     ]
@@ -70,9 +72,9 @@ def assert_streams_like_the_emulator(design, folder, seed, standard="-g2005"):
 
     results = stream(design, cases, folder, standard)
     for case, seen in zip(cases, results, strict=True):
-        masks = design.masks(case.faults)
-        np.testing.assert_array_equal(seen.codes, emulate(design, case.codes, masks), str(case))
-        assert seen.error == detect(design, case.codes, masks).any(), case
+        due = emulate(design, case.codes, design.masks(case.faults))
+        np.testing.assert_array_equal(seen.codes, due.codes, str(case))
+        assert (seen.status, seen.error) == (due.status.tolist(), due.error), case
     cycles = results[0].cycles
     assert (cycles[0], cycles[-1] - cycles[-2]) == (design.latency, design.interval)
     return cases, results

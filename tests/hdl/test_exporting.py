@@ -54,8 +54,8 @@ def test_the_manifest_is_enough_to_encode_inputs_and_address_sites(digits, digit
     fields = {"bank": bank, "turn": 29 // 3, "lane": 29 % 3, "index": 17}
     address = sum(value << faults["fields"][name]["lsb"] for name, value in fields.items())
     assert address == design.address(design.sites.find("L0.weight.29.17"))
-    header = re.search(r"module fthw_top\((.*?)\);", (tmp_path / "fthw_top.v").read_text(), re.S)
-    assert set(re.findall(r"\w+", header[1])) == set(manifest["ports"])
+    header = re.search(r"module fthw_top \((.*?)\n\);", (tmp_path / "fthw_top.v").read_text(), re.S)
+    assert set(re.findall(r"put +wire (?:\S+ )?(\w+)", header[1])) == set(manifest["ports"])
 
 
 def test_the_design_to_ship_has_no_fault_logic(design, tmp_path):

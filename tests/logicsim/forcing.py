@@ -5,10 +5,11 @@ import subprocess
 
 import numpy as np
 
+from fthw.design.streams import PAUSES, RESET_CYCLES
 from fthw.fpga.tools import run_yosys
 from fthw.logicsim.bench import Ending
 from fthw.logicsim.faults import UPSET
-from fthw.logicsim.simulator import PAUSES, RESET_CYCLES, Outcomes
+from fthw.logicsim.simulator import Outcomes
 from fthw.logicsim.yosys_json import wires_of
 from fthw.targets.gate_synthesis import module_of, synthesize_shipped
 
@@ -29,7 +30,7 @@ module bench;
   initial begin
     {beats}
     if (!$value$plusargs("fault=%d", fault)) $finish;
-    for (cycle = 0; 1; cycle = cycle + 1) begin
+    #1 for (cycle = 0; 1; cycle = cycle + 1) begin
       {faults}
       if (cycle >= {reset}) begin
         rst = 0;
@@ -49,7 +50,7 @@ module bench;
           if (m_axis_tlast !== (received % {sink_beats} == 0)) stop({broken});
           else if (m_axis_tlast && sent < received / {sink_beats} * {source_beats}) stop({broken});
           else begin
-            $display("beat %0d %0d", m_axis_tdata, alarm);
+            $display("beat %0d %0d", {{m_axis_tuser, m_axis_tdata}}, alarm);
             if (m_axis_tlast) begin alarm = 0; due = cycle + {timeout}; end
             if (received == {samples} * {sink_beats}) stop({done});
           end
@@ -105,7 +106,8 @@ def bench(design, module, wires, codes, faults):
     def pattern(pauses):
         return f"{len(pauses)}'b" + "".join(str(int(pause)) for pause in pauses[::-1])
 
-    ports = {"error": {"direction": "output", "bits": ["0"]}} | module["ports"]
+    absent = {"direction": "output", "bits": ["0"]}
+    ports = {"error": absent, "m_axis_tuser": absent} | module["ports"]
     beats = [beat for sample in design.input_stream.pack(codes) for beat in sample]
     data_bits = design.input_stream.data_bits
     return BENCH.format(
@@ -162,7 +164,7 @@ def forced(design, codes, faults, folder):
         beats = beats[: delivered * stream.beats]
         beats += [(0, alarm)] * (len(codes) * stream.beats - len(beats))
         data, flags = zip(*beats, strict=True)
-        rows.append(
-            (stream.unpack([data]), delivered, ending, flags[stream.beats - 1 :: stream.beats])
-        )
+        results = [list(beat.to_bytes(stream.data_bits // 8 + 1, "little")) for beat in data]
+        results = np.reshape(results, (len(codes), stream.beats, -1))
+        rows.append((results, delivered, ending, flags[stream.beats - 1 :: stream.beats]))
     return Outcomes(*map(np.array, zip(*rows, strict=True)))

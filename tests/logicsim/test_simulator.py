@@ -6,8 +6,9 @@ from fthw.logicsim import simulator
 from fthw.logicsim.bench import Ending
 from fthw.logicsim.faults import UPSET, NetFaults
 from fthw.logicsim.program import Compiled
-from fthw.logicsim.simulator import Outcomes, Simulator
+from fthw.logicsim.simulator import Outcomes
 from fthw.logicsim.wide import MACHINES
+from fthw.targets.gates import decoded, gate_simulator, only_outputs
 from tests.logicsim.designs import DESIGNS, design_of
 from tests.logicsim.forcing import forced
 from tests.networks import random_inputs
@@ -18,8 +19,8 @@ class Case:
         self.design, self.netlist = design, fthw.gate_netlist(design)
         self.codes = random_inputs(design.network, samples)
         self.compiled = Compiled(self.netlist)
-        self.simulator = Simulator(design, self.compiled, self.codes)
-        self.clean = self.simulator.record()
+        self.simulator = gate_simulator(design, self.compiled, self.codes)
+        self.clean = only_outputs(design, self.simulator.record()).codes
 
     def sample_of_faults(self, per_block, upsets):
         """Some in each block, every handshake, and the addresses and enables of the memories."""
@@ -65,10 +66,10 @@ def test_equals_icarus_with_the_net_forced(case, tmp_path):
     assert_same(got, forced(case.design, case.codes, faults, tmp_path), faults.names(case.netlist))
 
     assert set(got.ending) == set(Ending)
-    changed = (got.outputs != case.clean).any(axis=(1, 2))
+    changed = (decoded(case.design, got)[0] != case.clean).any(axis=(1, 2))
     assert (changed & (got.ending == Ending.DONE)).any() and not changed.all()
-    assert got.flagged.any() == bool(case.design.protection)
-    assert (changed | got.flagged.any(axis=1))[faults.value == UPSET].any()
+    assert got.error.any() == bool(case.design.protection)
+    assert (changed | got.error.any(axis=1))[faults.value == UPSET].any()
 
 
 @pytest.mark.slow
@@ -80,11 +81,11 @@ def test_equals_icarus_on_the_digits_network(digits_mlp, tmp_path):
 
 
 def test_skipping_what_equals_the_clean_run_changes_nothing(case, monkeypatch):
-    unaided = case.under_every_fault(Simulator(case.design, case.compiled, case.codes))
+    unaided = case.under_every_fault(gate_simulator(case.design, case.compiled, case.codes))
     assert_same(case.under_every_fault(), unaided)
 
     monkeypatch.setattr(simulator, "_TRACE_BYTES", 2 * len(case.compiled.program.traced))
-    short_trace = Simulator(case.design, case.compiled, case.codes)
+    short_trace = gate_simulator(case.design, case.compiled, case.codes)
     short_trace.record()
     assert_same(case.under_every_fault(short_trace), unaided)
 
@@ -104,4 +105,6 @@ def test_faults_called_equivalent_have_the_same_outcome(case):
 def test_the_pauses_try_both_handshakes(case):
     case = Case(case.design, samples=20)
     faults = NetFaults.parse(case.netlist, "s_axis_tvalid:sa1", "m_axis_tready:sa1")
-    assert (case.simulator.under(faults).outputs != case.clean).any(axis=(1, 2)).all()
+    assert (
+        (decoded(case.design, case.simulator.under(faults))[0] != case.clean).any(axis=(1, 2)).all()
+    )

@@ -5,7 +5,7 @@ import fthw
 from fthw.campaigns.words.fast.reruns import Parts, Reruns
 from fthw.design.emulator import emulate
 from fthw.design.faults import FaultList, Mask
-from fthw.design.sites import Site
+from fthw.design.sites import BankKey, Role, Site
 from fthw.studies.fault_models import (
     FAULT_MODELS,
     BitErrors,
@@ -24,7 +24,7 @@ def word_by_word(design, parts):
     for label, mask in parts.masks.items():
         keep, toggle = np.broadcast_arrays(*mask)
         for part, *index in np.argwhere((keep != -1) | (toggle != 0)).tolist():
-            site = Site(design.sites.bank(label), tuple(index))
+            site = Site(design.sites.by_key[label], tuple(index))
             plain[part][site] = Mask(int(keep[part, *index]), int(toggle[part, *index]))
     return plain
 
@@ -59,7 +59,7 @@ def test_quick_reruns_of_any_draw_equal_the_emulator_word_by_word(seed):
             parts = model.draw(level, 1 + seed % 4, random).parts
             rows = random.integers(20, size=(parts.size, 9))
             cases = zip(codes[rows], word_by_word(model.design, parts), strict=True)
-            due = [emulate(model.design, *case) for case in cases]
+            due = [emulate(model.design, *case).codes for case in cases]
             assert np.array_equal(reruns.outputs(parts, rows), due)
 
     every, counts = FaultList.exhaustive(design.sites, kinds=["sa1"]), [2, 0, 1, 3]
@@ -67,7 +67,7 @@ def test_quick_reruns_of_any_draw_equal_the_emulator_word_by_word(seed):
     for places in [*banks, np.concatenate([each[:: len(each) // 2 + 1] for each in banks])]:
         chosen = [random.choice(places, min(n, len(places)), replace=False) for n in counts]
         parts = Parts.of(every[np.concatenate(chosen)], list(map(len, chosen)))
-        due = [emulate(design, codes, design.masks(every[each])) for each in chosen]
+        due = [emulate(design, codes, design.masks(every[each])).codes for each in chosen]
         assert np.array_equal(Reruns(design, codes).outputs(parts), due)
 
 
@@ -75,7 +75,7 @@ def test_reruns_stay_exact_where_float32_would_not():
     design = fthw.Design(random_network(1, sizes=[784, 2], bits=16, task="classification"))
     codes = random_inputs(design.network, 8)
     parts = BitErrors(design).draw(0.5, 2, np.random.default_rng(0)).parts
-    due = [emulate(design, codes, masks) for masks in word_by_word(design, parts)]
+    due = [emulate(design, codes, masks).codes for masks in word_by_word(design, parts)]
     assert np.array_equal(Reruns(design, codes).outputs(parts), due)
 
 
@@ -117,7 +117,7 @@ def test_dead_nodes_are_the_hidden_neurons_at_zero(design):
 def test_stuck_weights_hold_the_layers_largest_size_or_zero(digits_mlp):
     masks = StuckWeights(fthw.Design(digits_mlp)).draw(1, 1, np.random.default_rng(0)).parts.masks
     for at, layer in enumerate(digits_mlp.layers):
-        weights, mask = layer.weights, masks[f"L{at}.weight"]
+        weights, mask = layer.weights, masks[BankKey(Role.WEIGHT, at)]
         values, counts = np.unique(mask(weights), return_counts=True)
         assert values.tolist() == [-abs(weights).max(), 0, min(abs(weights).max(), 127)]
         assert counts / weights.size == pytest.approx(1 / 3, abs=0.08)
@@ -129,7 +129,7 @@ def test_weight_noise_has_its_variance_and_spares_centres():
     [(label, mask)], layer = draw.parts.masks.items(), network.layers[1]
     weights, (noisy, other) = layer.weights, mask(layer.weights)
     clear = (abs(weights) > 500) & (abs(weights) < 20_000)  # of rounding, and of saturation
-    assert label == "L1.weight"
+    assert label == BankKey(Role.WEIGHT, 1)
     assert np.var(noisy[clear] / weights[clear]) == pytest.approx(0.01, 0.1)
     assert np.mean(noisy == other) < 0.2
     assert layer.weight_word.holds(noisy)

@@ -14,7 +14,7 @@ def check(design, samples):
     jobs = [Job(codes, design.masks(faults)) for faults in random_fault_sets(design, several=1)]
     with open_target("netlist", design) as target:
         for job, outputs in zip(jobs, target.run(jobs), strict=True):
-            np.testing.assert_array_equal(outputs, emulate(design, *job))
+            np.testing.assert_equal(outputs, emulate(design, *job))
         return target.verilog
 
 

@@ -27,8 +27,8 @@ def assert_equals_emulator(design, on="verilator"):
     with open_target(on, design) as target:
         outputs = target.run(jobs)
     for job, got in zip(jobs, outputs, strict=True):
-        np.testing.assert_array_equal(got, emulate(design, *job))
-    assert any((got != outputs[0]).any() for got in outputs)
+        np.testing.assert_equal(got, emulate(design, *job))
+    assert any((got.codes != outputs[0].codes).any() for got in outputs)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def run_edited(design, codes, edit):
     text = edit(verilog(design))
     assert text != verilog(design)
     with open_target("verilator", design, text) as target:
-        return target.run([Job(codes, {})])[0]
+        return target.run([Job(codes, {})])[0].codes
 
 
 @pytest.mark.parametrize("seed", [1, *slow(*range(2, 14))])
@@ -93,15 +93,8 @@ def test_an_edited_weight_is_what_runs_and_needs_no_compiler(design, codes, monk
 )
 def test_a_broken_stream_fails(design, codes, port, message):
     def tie_low(text):
-        inner = text.replace("module fthw_top(", "module inner(")
-        names = re.search(r"module inner\((.*?)\);", inner, re.DOTALL)[1]
-        body = inner.split("module inner(")[1].split("endmodule")[0]
-        ports = "\n".join(re.findall(r"^ *(?:input|output) .*;", body, re.MULTILINE))
-        wires = [f".{n}({'' if n == port else n})" for n in re.findall(r"\w+", names)]
-        return (
-            f"{inner}\nmodule fthw_top({names});\n{ports}\ninner i({', '.join(wires)});\n"
-            f'assign {port} = 0;\ninitial $display("chatter");\nendmodule\n'
-        )
+        tied = f'assign {port} = 0; initial $display("chatter");'
+        return re.sub(f"assign {port} = .*", tied, text, count=1)
 
     with pytest.raises(fthw.CheckError, match=message):
         run_edited(design, codes[:2], tie_low)
@@ -117,8 +110,10 @@ def test_a_time_limit_cuts_the_run_short(design, codes):
     with open_target("verilator", design) as target:
         outputs = target.run([Job(codes, {})] * 500, seconds=0.05)
         [one] = target.run([Job(codes, {})] * 2, seconds=1e-9)
-    assert len(one) == 1 and len(outputs) < 500
-    np.testing.assert_array_equal(outputs[-1], design.network.infer(codes[: len(outputs[-1])]))
+    assert len(one.codes) == 1 and len(outputs) < 500
+    np.testing.assert_array_equal(
+        outputs[-1].codes, design.network.infer(codes[: len(outputs[-1].codes)])
+    )
 
 
 @pytest.mark.slow

@@ -10,13 +10,15 @@ from ...core.arrays import Codes
 from ...core.errors import CheckError, InputError, require_choice, require_integer
 from ...design.design import Design
 from ...design.judge import Judge, Tally
+from ...design.streams import RESET_CYCLES
 from ...logicsim.bench import Ending
 from ...logicsim.faults import KINDS, UPSET, NetFaults
 from ...logicsim.netlist import Driver
 from ...logicsim.program import Compiled
-from ...logicsim.simulator import RESET_CYCLES, RUN_SAMPLES, Outcomes, Simulator
+from ...logicsim.simulator import Outcomes
 from ...logicsim.wide import MACHINES
 from ...targets.gate_synthesis import netlist_of, synthesize_shipped
+from ...targets.gates import RUN_SAMPLES, decoded, gate_simulator, only_outputs
 from ..injector import Counter, Counts, Injector, listed
 from ..results import Places
 
@@ -105,8 +107,8 @@ class GateInjector(Injector):
         return map(slice, starts, [*starts[1:], count])
 
     def counter(self, judge: Judge) -> Counter:
-        simulator = Simulator(self.design, self._compiled, judge.codes)
-        if (simulator.record() != judge.clean).any():
+        simulator = gate_simulator(self.design, self._compiled, judge.codes)
+        if (only_outputs(self.design, simulator.record()).codes != judge.clean).any():
             raise CheckError(
                 "with no fault at all, the gates differ from the integers; "
                 "`fthw verify --on gates` shows where"
@@ -116,8 +118,11 @@ class GateInjector(Injector):
             _, firsts, members = np.unique(self._classes[places], True, True)
             run = simulator.under(self._simulated.take(places).take(firsts))
             lost = len(judge) - run.delivered
-            totals = [*_tally(judge, run), *(lost * (run.ending == end) for end in _LOSSES)]
-            totals += [run.flagged.sum(1, np.int32)] if self.signals else []
+            totals = [
+                *_tally(judge, run, decoded(self.design, run)[0]),
+                *(lost * (run.ending == end) for end in _LOSSES),
+            ]
+            totals += [run.error.sum(1, np.int32)] if self.signals else []
             return Counts.of([total[members] for total in totals])
 
         return count
@@ -144,10 +149,10 @@ class GateInjector(Injector):
         )
 
 
-def _tally(judge: Judge, run: Outcomes) -> Tally:
+def _tally(judge: Judge, run: Outcomes, outputs: Codes) -> Tally:
     """A lost sample fails. It scores as a wrong class, or as a regression's output codes of 0."""
     lost = np.arange(len(judge)) >= run.delivered[:, None]
-    tally = judge.tally(np.where(lost[..., None], judge.clean, run.outputs))
+    tally = judge.tally(np.where(lost[..., None], judge.clean, outputs))
     worth = 0 if judge.network.schema.classifies else judge.scores(np.zeros_like(judge.clean))
     count, gain = lost.sum(1, np.int32), lost @ (worth - judge.scores(judge.clean))
     witness = np.where(count, run.delivered, -1)

@@ -1,6 +1,5 @@
 """Campaigns over the bits of a design's words, which are what the fault port reaches."""
 
-import itertools
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from ...core.progress import waiting
 from ...design.design import Design
 from ...design.faults import BIT_KINDS, FaultList
 from ...design.judge import Judge
-from ...design.sites import Bank, SiteKind
+from ...design.sites import Bank, Role, SiteKind
 from ..injector import Injector, listed
 from ..results import Places
 
@@ -20,15 +19,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from .fast.excitation import Excitation
-
-# What the indices in a site's name count.
-_AXES = {
-    SiteKind.INPUT: ("input",),
-    SiteKind.WEIGHT: ("neuron", "input"),
-    SiteKind.BIAS: ("neuron",),
-    SiteKind.NEURON: ("neuron",),
-    SiteKind.LANE: ("lane",),
-}
 
 
 class WordInjector(Injector):
@@ -99,14 +89,14 @@ class WordInjector(Injector):
         """A row for each site of a bank."""
         import polars as pl
 
-        axes, labels = _AXES[bank.kind], [bank.label for bank in self.design.sites.banks]
+        axes, labels = bank.role.axes, [bank.label for bank in self.design.sites.banks]
         indices = np.indices(bank.shape, np.int32).reshape(len(axes), -1)
-        others = set(itertools.chain(*_AXES.values())) - set(axes)
+        others = {axis for role in Role for axis in role.axes} - set(axes)
         return (
             pl.DataFrame(dict(zip(axes, indices, strict=True)))
             .with_columns(pl.lit(None, pl.Int32).alias(name) for name in others)
             .select(
-                pl.format(bank.pattern, *axes).alias("word"),
+                pl.format(bank.key.pattern, *axes).alias("word"),
                 pl.lit(str(bank.kind), pl.Enum(list(map(str, SiteKind)))).alias("site"),
                 pl.lit(bank.label, pl.Enum(labels)).alias("bank"),
                 pl.lit(bank.layer, pl.Int16).alias("layer"),

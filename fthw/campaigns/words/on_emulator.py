@@ -48,7 +48,7 @@ class EmulatedInjector(WordInjector):
         sizes = [layer.weights.size + _VALUE_WORK * layer.neurons for layer in layers]
         if bank.kind is SiteKind.LANE:
             return 1, 4 * sum(sizes) // bank.size + 4 * sum(sizes[1:]) + 1
-        reader = 0 if bank.layer is None else bank.layer + 1
+        reader = bank.reader
         first = layers[min(reader, len(layers) - 1)].neurons
         variant = _VALUE_WORK * (first + 4) + sum(sizes[reader + 1 :])
         finish = layers[reader - 1].finish

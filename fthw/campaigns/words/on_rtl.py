@@ -1,14 +1,12 @@
 """The same campaign through the fault port of any other target, fault by fault."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...core.errors import CheckError, InputError
-from ...core.progress import log
 from ...design.design import Design
 from ...design.faults import BIT_KINDS
 from ...design.judge import Judge
@@ -17,18 +15,11 @@ from ...targets.registry import open_target
 from ..injector import Counter, Counts
 from ..results import CampaignResult, Confirmation, Places
 from .catalogue import WordInjector
+from .replay import with_fault_port
 
 # These start a process for each run, so several can run at once. Each has its cycles per chunk.
 _CHUNK_CYCLES = {"verilator": 1 << 21, "cocotb": 1 << 17, "cocotb-verilator": 1 << 19}
 _OTHER_CYCLES = 1 << 15
-
-
-def with_fault_port(design: Design, verilog: str | None) -> tuple[Design, str | None]:
-    """The design and its Verilog, or a twin that differs only in having a fault port."""
-    if design.fault_slots:
-        return design, verilog
-    log.info("The design has no fault port, so the RTL that runs is a twin that has one.")
-    return replace(design, fault_slots=1), None
 
 
 class SimulatedInjector(WordInjector):
@@ -69,7 +60,7 @@ class SimulatedInjector(WordInjector):
 
     def counter(self, judge: Judge) -> Counter:
         rtl = self._rtl
-        if (rtl.run([Job(judge.codes, {})])[0] != judge.clean).any():
+        if (rtl.run([Job(judge.codes, {})])[0].codes != judge.clean).any():
             raise CheckError(
                 f"with no fault at all, the RTL on {self.target} differs from the integers; "
                 "`fthw verify` shows where"
@@ -77,18 +68,16 @@ class SimulatedInjector(WordInjector):
 
         def count(places: Places) -> Counts:
             jobs = [Job(judge.codes, rtl.design.masks(fault)) for fault in self.faults[places]]
-            return Counts(judge.tally(np.array(rtl.run(jobs))))
+            return Counts(judge.tally(np.array([each.codes for each in rtl.run(jobs)])))
 
         return count
 
     def confirm(self, result: CampaignResult, seconds: float, seed: int) -> Confirmation:
         """Compare every row with the emulator's, which takes a moment beside the RTL's time."""
-        from ..chunks import Runner
-        from .on_emulator import EmulatedInjector
+        from .fast.engine import tally_in_blocks  # numba is slow to load
 
-        emulator = EmulatedInjector(self.design, self.judge, **super().arguments())
-        with Runner(emulator, workers=1) as runner:
-            due = runner.count(result.sampling.places if result.sampling else None).tally
+        faults = self.faults[result.sampling.places] if result.sampling else self.faults
+        due = tally_in_blocks(self.design, self.judge, faults)
         score = self.judge.clean_score + due.gain / result.samples
         wrong = np.flatnonzero(
             (due.changed != result.changed)

@@ -1,22 +1,31 @@
 """Confirms a campaign on the emulator by replaying some of its faults in RTL."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.arrays import Codes
 from ...core.errors import CheckError
-from ...core.progress import progress
+from ...core.progress import log, progress
 from ...design.design import Design
 from ...design.emulator import emulate
 from ...design.judge import Judge
 from ...targets.base import Job, Target
 from ...targets.registry import first_available, open_target
+from ...targets.verification import comparable
 from ...targets.verilator import Verilator
 from ..results import CampaignResult, Confirmation
-from .on_rtl import with_fault_port
 
 _MOST_FAULTS = 1000
+
+
+def with_fault_port(design: Design, verilog: str | None) -> tuple[Design, str | None]:
+    """The design and its Verilog, or a twin that differs only in having a fault port."""
+    if design.fault_slots:
+        return design, verilog
+    log.info("The design has no fault port, so the RTL that runs is a twin that has one.")
+    return replace(design, fault_slots=1), None
 
 
 def replay(
@@ -45,22 +54,24 @@ def replay(
     ]
     with _best_target(design, verilog) as target:
         try:
-            outputs = np.concatenate(target.run(jobs, seconds=seconds))
+            runs = target.run(jobs, seconds=seconds)
         except CheckError as error:  # the campaign's own work is still worth returning
             return Confirmation(target.name, 1, 1, 1, str(error), whole=False, twin=twin)
-    places, samples = places[: len(outputs)], samples[: len(outputs)]
-
-    replayed = progress("Comparing with the emulator", jobs[: len(outputs)], unit="fault")
-    due = np.concatenate([emulate(design, *job) for job in replayed])
+    places, samples = places[: len(runs)], samples[: len(runs)]
+    replayed = progress("Comparing with the emulator", jobs[: len(runs)], unit="fault")
+    outputs = np.concatenate(comparable(target, *runs))
+    due = np.concatenate(comparable(target, *(emulate(design, *job) for job in replayed)))
+    codes = outputs[:, : design.network.sizes[-1]]
     wrong = np.flatnonzero(
-        (outputs != due).any(axis=1) | _contradict(result, places, judge.take(samples), outputs)
+        (outputs != due).any(axis=1) | _contradict(result, places, judge.take(samples), codes)
     )
     first = None
     for at in wrong[:1]:
         place = int(places[at])
         first = (
             f"under {result.faults[place]}, sample {samples[at]} gave {outputs[at].tolist()} "
-            f"in the RTL and {due[at].tolist()} on the emulator; the campaign has it change "
+            f"(codes, status, error) in the RTL and {due[at].tolist()} on the emulator; the "
+            f"campaign has it change "
             f"{result.changed[place]} samples and fail {result.failed[place]}"
         )
     ranked = int(np.isin(places, worst).sum())

@@ -1,98 +1,120 @@
-"""All the folded datapath's counters and flags. No data reaches them, only the handshakes."""
+"""All the folded datapath's counters and flags."""
+
+from typing import Any
 
 from amaranth import Cat, Module, Mux, ResetSignal, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
 
-from ...design.schedule import ActivationStages
+from ...design.schedule import ActivationStages, Schedule
 from ..logic import counter, delays, named, pick
-from ..ports import Datapath
 from .sequencer import Sequencer
+from .steering import Steering, steering_signature
 
 
-class Control:
-    """Builds the control in `m`. `outputs` has the signals that steer the other blocks.
+class Control(wiring.Component):
+    """Steers the other blocks. No data reaches it, only the streams' handshakes and tlast.
 
-    Buffer 0 holds the inputs and buffer l + 1 the outputs of layer l. Each is full from its last
-    write until its reader has finished.
+    A buffer is full from its last write until its reader has finished. Every register has a reset,
+    so that copies agree after one cycle of it.
     """
 
-    def __init__(self, m: Module, top: Datapath) -> None:
-        self.m, self.top, self.schedule = m, top, top.design.schedule
-        self.layers = top.design.network.layers
-        m.submodules.sequencer = self.sequencer = sequencer = Sequencer(self.schedule)
-        self.full = [Signal(name=f"full{number}") for number in range(len(self.layers) + 1)]
-        self.outputs: dict[str, Value] = {"index": sequencer.index, "row": sequencer.row}
+    inputs: Any  # streams whose payload is tlast
+    outputs: Any
+    steering: Steering
 
-        summed = self.schedule.summed
-        for name, cycles in (("layer", summed), ("load", summed - 1), ("turn", summed - 3)):
-            stages = delays(m, getattr(sequencer, name), cycles, name)
-            self.outputs |= {f"{name}{cycle}": value for cycle, value in enumerate(stages)}
-        for number, full in enumerate(self.full[:-1]):
-            with m.If(sequencer.ends_layer & sequencer.layer[number]):
-                m.d.sync += full.eq(0)
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule, self._layers = schedule, schedule.network.layers
+        handshake, steering = stream.Signature(1), Out(steering_signature(schedule))
+        super().__init__({"inputs": In(handshake), "outputs": Out(handshake), "steering": steering})
 
-        room = self.send()
-        m.d.comb += sequencer.ready.eq(Cat(*self.full[:-2], self.full[-2] & room))
-        self.output("s_axis_tready", ~self.full[0] & ~ResetSignal())
-        self.fill(0, top.s_axis_tvalid & ~self.full[0], restart=top.s_axis_tlast)
-        self.drain()
+    def elaborate(self, platform: object) -> Module:
+        m, steering = Module(), self.steering
+        m.submodules.sequencer = steps = Sequencer(self._schedule)
+        full = [Signal(name=f"full{number}") for number in range(len(self._layers) + 1)]
+        m.d.comb += [steering.index.eq(steps.index), steering.row.eq(steps.row)]
+        for stages, first in (
+            (steering.layer, steps.layer),
+            (steering.turn, steps.turn),
+            (steering.adding, ~steps.load),
+        ):
+            m.d.comb += stages[0].eq(first)
+            m.d.sync += [stages[cycle].eq(stages[cycle - 1]) for cycle in range(1, len(stages))]
+        for number, flag in enumerate(full[:-1]):
+            with m.If(steps.ends_layer & steps.layer[number]):
+                m.d.sync += flag.eq(0)
 
-    def output(self, name: str, value: Value) -> Value:
-        self.outputs[name] = value if isinstance(value, Signal) else named(self.m, value, name)
-        return self.outputs[name]
-
-    def count(self, name: str, size: int, step: Value, restart: Value | int = 0) -> Value:
-        """Adds a counter that wraps at `size`. Returns whether it is at its last value."""
-        index = self.output(name, counter(size, name))
-        last = named(self.m, index == size - 1, f"{name}_last")
-        with self.m.If(step):
-            self.m.d.sync += index.eq(Mux(last | restart, 0, index + 1))
-        return last
-
-    def fill(self, buffer: int, write: Value, restart: Value | int = 0) -> None:
-        write, size = self.output(f"write{buffer}", write), self.top.design.network.sizes[buffer]
-        last = self.count(f"write_index{buffer}", size, write, restart)
-        with self.m.If(write & last):
-            self.m.d.sync += self.full[buffer].eq(1)
-
-    def drain(self) -> None:
-        """At the end of a turn the lanes' sums are captured, and pass on one a cycle."""
-        m, sequencer, schedule = self.m, self.sequencer, self.schedule
-        ends_turn = delays(m, sequencer.ends_turn, schedule.summed, "ends_turn", reset=True)[-1]
-        ends_layer = delays(m, sequencer.ends_layer, schedule.summed, "ends_layer")[-1]
-        layer = self.outputs[f"layer{schedule.summed}"]
-        last_turn = pick(layer, [(1 << schedule.last_turn_lanes(each)) - 1 for each in self.layers])
-        working = self.output("working", Mux(ends_layer, last_turn, (1 << schedule.lanes) - 1))
-
-        valid = Signal(schedule.lanes, name="sum_valid")
-        owner = Signal(len(self.layers), name="sum_layer", reset_less=True)
-        m.d.sync += valid.eq(valid >> 1)
-        with m.If(self.output("capture", ends_turn)):
-            m.d.sync += [valid.eq(working), owner.eq(layer)]
-
-        for at, each in enumerate(self.layers):
-            stages, arrives = ActivationStages.of(each.finish), valid[0] & owner[at]
+        room = self._send(m, steps, full[-1])
+        m.d.comb += steps.ready.eq(Cat(*full[:-2], full[-2] & room))
+        m.d.comb += self.inputs.ready.eq(~full[0] & ~ResetSignal())
+        self._fill(m, 0, full[0], self.inputs.valid & ~full[0], restart=self.inputs.payload)
+        for at, arrives in enumerate(self._drain(m, steps)):
+            layer, stages = self._layers[at], ActivationStages.of(self._layers[at].finish)
             if stages.shift:
-                self.count(f"neuron{at}", each.neurons, arrives)
-            self.fill(at + 1, delays(m, arrives, stages.cycles, f"valid{at}", reset=True)[-1])
+                _count(m, f"neuron{at}", steering.neuron[at], layer.neurons, arrives)
+            done = delays(m, arrives, stages.cycles, f"valid{at}", reset=True)[-1]
+            self._fill(m, at + 1, full[at + 1], done)
+        return m
 
-    def send(self) -> Value:
+    def _fill(
+        self, m: Module, buffer: int, full: Signal, write: Value, restart: Value | None = None
+    ) -> None:
+        steering, size = self.steering, self._schedule.network.sizes[buffer]
+        m.d.comb += steering.write[buffer].eq(write)
+        write, index = steering.write[buffer], steering.write_index[buffer]
+        with m.If(write & _count(m, f"write_index{buffer}", index, size, write, restart)):
+            m.d.sync += full.eq(1)
+
+    def _drain(self, m: Module, steps: Sequencer) -> list[Value]:
+        """Per layer, whether one of its sums leaves the drain. They leave one a cycle."""
+        schedule, steering, layer = self._schedule, self.steering, self.steering.layer[-1]
+        ends_turn = delays(m, steps.ends_turn, schedule.summed, "ends_turn", reset=True)[-1]
+        ends_layer = delays(m, steps.ends_layer, schedule.summed, "ends_layer", reset=True)[-1]
+        some = pick(layer, [(1 << schedule.last_turn_lanes(each)) - 1 for each in self._layers])
+        m.d.comb += [
+            steering.capture.eq(ends_turn),
+            steering.working.eq(Mux(ends_layer, some, (1 << schedule.lanes) - 1)),
+            steering.last_turn.eq(ends_layer & layer[-1]),
+        ]
+        valid = Signal(schedule.lanes, name="sum_valid")
+        owner = Signal(len(self._layers), name="sum_layer")
+        m.d.sync += valid.eq(valid[1:])
+        with m.If(ends_turn):
+            m.d.sync += [valid.eq(steering.working), owner.eq(layer)]
+        return [valid[0] & owner[at] for at in range(len(self._layers))]
+
+    def _send(self, m: Module, steps: Sequencer, full: Signal) -> Value:
         """Stream out the last buffer. Returns whether the last layer may start to fill it."""
-        m, full, sequencer = self.m, self.full[-1], self.sequencer
-        valid, last = (
-            self.output(name, Signal(name=name)) for name in ("m_axis_tvalid", "m_axis_tlast")
+        steering, outputs, advance = self.steering, self.outputs, self.steering.advance
+        fetched, fetched_last = Signal(name="fetched"), Signal(name="fetched_last")
+        offered, offered_last = Signal(name="m_axis_tvalid"), Signal(name="m_axis_tlast")
+        claimed = Signal(name="claimed")
+        m.d.comb += [
+            outputs.valid.eq(offered & ~ResetSignal()),
+            outputs.payload.eq(offered_last),
+            advance.eq(~offered | outputs.ready),
+            steering.present.eq(advance & fetched),
+        ]
+        last = _count(
+            m, "send_index", steering.send_index, self._layers[-1].neurons, advance & full
         )
-        fetched, fetched_last, claimed = (
-            Signal(name=n) for n in ("fetched", "fetched_last", "claimed")
-        )
-        advance = self.output("advance", ~valid | self.top.m_axis_tready)
-        self.output("present", advance & fetched)
-        fetches_last = self.count("send_index", self.layers[-1].neurons, advance & full)
-
         with m.If(advance):
-            m.d.sync += [fetched.eq(full), fetched_last.eq(fetches_last)]
-            m.d.sync += [valid.eq(fetched), last.eq(fetched_last)]
-        with m.If(sequencer.ends_turn & sequencer.layer[-1]):
+            m.d.sync += [fetched.eq(full), fetched_last.eq(last)]
+            m.d.sync += [offered.eq(fetched), offered_last.eq(fetched_last)]
+        with m.If(steps.ends_turn & steps.layer[-1]):
             m.d.sync += claimed.eq(1)
-        with m.If(advance & full & fetches_last):
+        with m.If(advance & full & last):
             m.d.sync += [full.eq(0), claimed.eq(0)]
         return ~claimed
+
+
+def _count(
+    m: Module, name: str, output: Signal, size: int, step: Value, restart: Value | None = None
+) -> Value:
+    """Adds a counter that wraps at `size`. Returns whether it is at its last value."""
+    index = counter(size, name)
+    last = named(m, index == size - 1, f"{name}_last")
+    m.d.comb += output.eq(index)
+    with m.If(step):
+        m.d.sync += index.eq(Mux(last if restart is None else last | restart, 0, index + 1))
+    return last

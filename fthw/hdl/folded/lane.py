@@ -1,121 +1,138 @@
-"""One pipelined multiply-accumulate unit, with the fetching of its weights and biases."""
+"""One pipelined multiply-accumulate unit."""
 
 from collections.abc import Sequence
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
 from ...design.design import Design
 from ...design.hamming import StoredWord
-from ...design.sites import SiteKind
-from ..injection import FaultSlots, Hits
+from ...design.sites import BankKey, Role
+from ..injection import Slot, inject, slots_member
 from ..logic import any_of, as_code, code_of_layer, named, pick, register, shape_of
-from ..redundancy import Reader, correct
+from .buffers import operand_shape
+from .steering import Steering, steering_signature
 
-_WEIGHT, _BIAS = SiteKind.WEIGHT, SiteKind.BIAS
 
+class Lane(wiring.Component):
+    """Sums one neuron at a time: acc takes the bias, then adds a product in each cycle.
 
-class Lane:
-    """Builds `acc = F(bias)`, then `acc = F(acc + F(product))` for each input, in `m`.
-
-    `rows` has each layer's row of weights and of biases. `alarm` says that a word was corrected.
+    Each `hit` has a bit per fault slot, a cycle before the word that it names is read.
     """
 
-    def __init__(
-        self,
-        m: Module,
-        design: Design,
-        number: int,
-        copy: int,
-        *,
-        control: Reader,
-        faults: FaultSlots,
-        x: Value,
-        rows: dict[SiteKind, Sequence[Value]],
-    ) -> None:
-        self.m, self.design, self.number, self.copy = m, design, number, copy
-        self.control, self.faults = control, faults.within(m)
-        summed = design.schedule.summed
+    steering: Steering
+    x: Signal  # in cycle 3
+    weights: list[Signal]  # this lane's stored word in each layer's row, like the next
+    biases: list[Signal]
+    slots: list[Slot]
+    weight_hit: Signal
+    bias_hit: Signal
+    product_hit: Signal
+    acc_hit: Signal
+    sum: Signal
+    weight_corrected: Signal  # in cycle 2
+    bias_corrected: Signal  # in cycle `summed - 2`
 
-        weight, bad_weight = self.decode(_WEIGHT, self.fetch(_WEIGHT, rows[_WEIGHT], 1), 1)
-        left, right = x, register(m, weight, "weight")
+    def __init__(self, design: Design) -> None:
+        self._design, layers = design, range(len(design.network.layers))
+        self._weights, self._biases = (
+            [design.parameters(BankKey(role, at))[1] for at in layers]
+            for role in (Role.WEIGHT, Role.BIAS)
+        )
+        super().__init__(
+            {
+                "steering": In(steering_signature(design.schedule)),
+                "x": In(operand_shape(design.network)),
+                "weights": In(max(each.word.bits for each in self._weights)).array(len(layers)),
+                "biases": In(max(each.word.bits for each in self._biases)).array(len(layers)),
+                "slots": slots_member(design),
+                **{
+                    f"{word}_hit": In(design.fault_slots)
+                    for word in ("weight", "bias", "product", "acc")
+                },
+                "sum": Out(shape_of(design.acc_word)),
+                "weight_corrected": Out(1),
+                "bias_corrected": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, design, layer, adding = Module(), self._design, self.steering.layer, self.steering.adding
+        stored = register(m, _picked(layer[1], self.weights, self._weights), "weight_stored")
+        weight, bad = _decode(
+            m, self._read(m, stored, self.weight_hit, "weight"), layer[2], self._weights, "weight"
+        )
+        if any(each.protected for each in self._weights):
+            m.d.comb += self.weight_corrected.eq(bad & adding[2])
+
+        left, right = self.x, register(m, weight, "weight")
         if design.network.layers[0].radial:
-            radial, difference = control("layer3")[0], named(m, left - right, "difference")
-            left = register(m, Mux(radial, difference, left), "left")
-            right = register(m, Mux(radial, difference, right), "right")
+            difference = named(m, left - right, "difference")
+            left = register(m, Mux(layer[3][0], difference, left), "left")
+            right = register(m, Mux(layer[3][0], difference, right), "right")
         product = register(m, left * right, "product", shape_of(design.product_word))
+        addend = register(m, self._addend(m, product), "addend", self.sum.shape())
+        acc = Signal(self.sum.shape(), name="acc", reset_less=True)
+        m.d.comb += self.sum.eq(self._read(m, acc, self.acc_hit, "acc"))
+        m.d.sync += acc.eq(Mux(adding[-1], self.sum + addend, addend))
+        return m
 
-        shape = shape_of(design.acc_word)
-        chosen, bad_bias = self.addend(product, self.fetch(_BIAS, rows[_BIAS], summed - 3))
-        addend = register(m, chosen, "addend", shape)
-        total = Signal(shape, name="acc", reset_less=True)
-        self.acc = self.read(total, "acc")
-        m.d.sync += total.eq(Mux(control(f"load{summed - 1}"), addend, self.acc + addend))
+    def _read(self, m: Module, word: Value, hit: Value, name: str) -> Value:
+        """A word as its readers see it."""
+        if not self.slots:
+            return word
+        return inject(m, word, register(m, hit, f"{name}_faulty"), self.slots, name)
 
-        self.alarm = None
-        if design.protection.coded:
-            last_load = control(f"load{summed - 2}") & ~control(f"load{summed - 3}")
-            self.alarm = named(m, bad_weight & ~control("load2") | bad_bias & last_load, "alarm")
+    def _addend(self, m: Module, product: Value) -> Value:
+        """The product or the bias, each with its fault."""
+        cycle, layer, adding = (
+            self._design.schedule.summed - 2,
+            self.steering.layer,
+            self.steering.adding,
+        )
+        bias = register(m, _picked(layer[cycle - 1], self.biases, self._biases), "bias_stored")
+        if any(each.protected for each in self._biases):
+            bias = self._read(m, bias, self.bias_hit, "bias")
+            code, bad = _decode(m, bias, layer[cycle], self._biases, "bias")
+            m.d.comb += self.bias_corrected.eq(bad & ~adding[cycle] & adding[cycle - 1])
+            return Mux(adding[cycle], self._read(m, product, self.product_hit, "product"), code)
+        if self.slots:  # one injector serves both, since they never pass in the same cycle
+            either = named(m, Mux(adding[cycle], product.as_unsigned(), bias), "either")
+            hit = Mux(adding[cycle - 1], self.product_hit, self.bias_hit)
+            bias = self._read(m, either, hit, "addend")
+            product = as_code(bias, self._design.product_word)
+        code = code_of_layer(bias, layer[cycle], [each.data for each in self._biases])
+        return Mux(adding[cycle], product, code)
 
-    def read(self, held: Value, name: str) -> Value:
-        """The register "product" or "acc", as its readers see it."""
-        hits = self.faults.match(name, bank=self.bank(name), lane=self.number)
-        return self.faults.inject(held, hits, name)
 
-    def bank(self, name: str) -> int:
-        return self.design.sites.number(f"lane.{name}", self.copy)
+def _picked(layer: Value, ports: Sequence[Value], words: Sequence[StoredWord]) -> Value:
+    return pick(layer, [port[: each.word.bits] for port, each in zip(ports, words, strict=True)])
 
-    def stored(self, kind: SiteKind) -> list[StoredWord]:
-        layers = range(len(self.design.network.layers))
-        return [self.design.parameters(at, kind)[1] for at in layers]
 
-    def fetch(self, kind: SiteKind, rows: Sequence[Value], cycle: int) -> Value:
-        """This lane's stored word from the rows of `cycle`, a cycle later."""
-        words = [
-            row.word_select(self.number, stored.word.bits)
-            for row, stored in zip(rows, self.stored(kind), strict=True)
-        ]
-        return register(self.m, pick(self.control(f"layer{cycle}"), words), f"{kind}_stored")
+def _decode(
+    m: Module, bits: Value, layer: Value, words: Sequence[StoredWord], name: str
+) -> tuple[Value, Value]:
+    """The code in a stored word of the one-hot `layer`, and whether it had to be corrected."""
+    decoded = {word: _corrected(m, bits, word, name) for word in dict.fromkeys(words)}
+    data, bad = zip(*(decoded[word] for word in words), strict=True)
+    if any(word.protected for word in words):
+        bits = data[0] if len(decoded) == 1 else named(m, pick(layer, data), f"{name}_data")
+    seen = any_of([layer[at] & each for at, each in enumerate(bad) if each is not None])
+    return code_of_layer(bits, layer, [word.data for word in words]), seen
 
-    def decode(self, kind: SiteKind, bits: Value, cycle: int) -> tuple[Value, Value]:
-        """The code in a word that was fetched in `cycle`, and whether it had to be corrected."""
-        m, layer, stored = self.m, self.control(f"layer{cycle + 1}"), self.stored(kind)
-        row, bank = self.address(kind, cycle)
-        hits = self.faults.match(kind, row, bank=bank, lane=self.number)
-        bits = self.faults.inject(bits, hits, kind)
-        if not any(word.protected for word in stored):
-            return code_of_layer(bits, layer, [word.data for word in stored]), Const(0)
 
-        decoded = {word: correct(m, bits, word, kind) for word in dict.fromkeys(stored)}
-        data, bad = zip(*(decoded[word] for word in stored), strict=True)
-        bits = data[0] if len(decoded) == 1 else named(m, pick(layer, data), f"{kind}_data")
-        seen = any_of([layer[at] & each for at, each in enumerate(bad)])
-        return code_of_layer(bits, layer, [word.data for word in stored]), seen
-
-    def addend(self, product: Value, bias: Value) -> tuple[Value, Value]:
-        """The bias or the product with its fault, and whether the bias had to be corrected."""
-        cycle, stored = self.design.schedule.summed - 3, self.stored(_BIAS)
-        load, take_bias = self.control(f"load{cycle}"), self.control(f"load{cycle + 1}")
-        if any(word.protected for word in stored):
-            code, bad = self.decode(_BIAS, bias, cycle)
-            return Mux(take_bias, code, self.read(product, "product")), bad
-
-        # With no decoder in the way, one injector serves both: they never pass in the same cycle.
-        row, bank = self.address(_BIAS, cycle)
-        row, bank = [hit | ~load for hit in row], Mux(load, bank, self.bank("product"))
-        hits = self.faults.match("addend", row, bank=bank, lane=self.number)
-        either = named(self.m, Mux(take_bias, bias, product.as_unsigned()), "either")
-        bits = self.faults.inject(either, hits, "addend")
-        code = code_of_layer(bits, self.control(f"layer{cycle + 1}"), [w.data for w in stored])
-        return Mux(take_bias, code, as_code(bits, self.design.product_word)), Const(0)
-
-    def address(self, kind: SiteKind, cycle: int) -> tuple[Hits, Value]:
-        """Which slots have the row that is picked in `cycle`, and that row's bank."""
-        design, control = self.design, self.control
-        if not design.fault_slots:
-            return [], Const(0)
-        copy = self.copy % design.protection.copies("memories")
-        layers = range(len(design.network.layers))
-        banks = [design.sites.number(f"L{at}.{kind}", copy) for at in layers]
-        index = control("index") if kind is _WEIGHT else 0
-        row = self.faults.match(f"{kind}_row", turn=control(f"turn{cycle - 1}"), index=index)
-        return row, pick(control(f"layer{cycle}"), banks)
+def _corrected(m: Module, bits: Value, stored: StoredWord, name: str) -> tuple[Value, Value | None]:
+    """The Hamming decoder: the data bits with any one fault put right, and whether it saw one."""
+    size = stored.data.bits
+    if not stored.protected:
+        return bits[:size], None
+    covered = [
+        Cat(bits[bit] for bit, checks in stored.syndromes.items() if checks >> check & 1)
+        for check in range(stored.check_bits)
+    ]
+    parities = Cat(data.xor() ^ bits[size + check] for check, data in enumerate(covered))
+    syndrome = named(m, parities, f"{name}_syndrome")
+    wrong = Cat(syndrome == checks for checks in stored.syndromes.values())
+    corrected = bits[:size] ^ wrong.shift_left(size - stored.protected)
+    return named(m, corrected, f"{name}_right"), syndrome.any()

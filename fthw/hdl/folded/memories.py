@@ -1,29 +1,48 @@
 """The memories of weights and biases."""
 
 import numpy as np
-from amaranth import Module, Value
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
 from ...design.design import Design
-from ...design.sites import SiteKind
-from ..logic import named, rom
-from ..redundancy import Reader
+from ...design.sites import BankKey, Role
+from ..logic import rom
+from .steering import Steering, steering_signature
 
 
-def build_memory(m: Module, design: Design, layer: int, kind: SiteKind, control: Reader) -> Value:
-    """A row of stored words, lane 0 lowest: weights in cycle 1, biases in cycle `summed - 3`.
-
+class Parameters(wiring.Component):
+    """One layer's weights or biases, with a word for each lane in a row, lane 0 lowest.
     Row `turn * inputs + index` has the weights of a step, and row `turn` the biases of a turn.
+
+    Weights are ready in cycle 1, and biases in cycle `summed - 3`.
     """
-    codes, stored = design.parameters(layer, kind)
-    lanes, bits = design.schedule.lanes, stored.word.bits
-    words = stored.encode(codes.reshape(len(codes), -1)) & stored.word.mask
-    words = np.pad(words, ((0, -len(words) % lanes), (0, 0)))
-    by_row = words.reshape(-1, lanes, words.shape[1]).transpose(0, 2, 1).reshape(-1, lanes)
-    rows = (by_row.astype(object) << np.arange(lanes).astype(object) * bits).sum(axis=1).tolist()
-    if kind is SiteKind.WEIGHT:
-        data = rom(m, "rows", rows, lanes * bits, control("row"), "sync")
-    else:
-        data = rom(
-            m, "rows", rows, lanes * bits, control(f"turn{design.schedule.summed - 3}"), "comb"
+
+    steering: Steering
+    words: Signal
+
+    def __init__(self, design: Design, key: BankKey) -> None:
+        self._design, self._key = design, key
+        self.module_name = self.name_of(key)
+        bits = design.schedule.lanes * design.parameters(key)[1].word.bits
+        super().__init__({"steering": In(steering_signature(design.schedule)), "words": Out(bits)})
+
+    @staticmethod
+    def name_of(key: BankKey) -> str:
+        return f"{'weights' if key.role is Role.WEIGHT else 'biases'}{key.layer}"
+
+    def elaborate(self, platform: object) -> Module:
+        m, (codes, stored) = Module(), self._design.parameters(self._key)
+        lanes, bits = self._design.schedule.lanes, stored.word.bits
+        words = stored.encode(codes.reshape(len(codes), -1)) & stored.word.mask
+        words = np.pad(words, ((0, -len(words) % lanes), (0, 0)))
+        by_row = words.reshape(-1, lanes, words.shape[1]).transpose(0, 2, 1).reshape(-1, lanes)
+        rows = (
+            (by_row.astype(object) << np.arange(lanes).astype(object) * bits).sum(axis=1).tolist()
         )
-    return named(m, data, "row_data")
+        if self._key.role is Role.WEIGHT:
+            row = rom(m, "rows", rows, lanes * bits, self.steering.row, "sync")
+        else:
+            row = rom(m, "rows", rows, lanes * bits, self.steering.turn[-1], "comb")
+        m.d.comb += self.words.eq(row)
+        return m

@@ -10,7 +10,6 @@ from ..logic import pick, register
 
 class Sequencer(wiring.Component):
     """Issues one step a cycle, and never stalls within a layer.
-
     A step either loads the biases or takes input `index`. Between layers every step is a load,
     which does no harm, so the lanes need no enable.
     """
@@ -55,7 +54,7 @@ class Sequencer(wiring.Component):
         m.d.comb += [
             self.index.eq(step),
             self.load.eq(step[-1]),
-            self.ends_layer.eq(self.ends_turn & register(m, last_turn, "last_turn")),
+            self.ends_layer.eq(self.ends_turn & register(m, last_turn, "last_turn", reset=True)),
         ]
         m.d.sync += [
             step.eq(Mux(running & ~self.ends_turn, step + 1, pick(self.layer, firsts))),

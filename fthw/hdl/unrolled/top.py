@@ -6,8 +6,9 @@ s_axis ─► register ─► faults ─► layer 0 ─► faults ─► ... ─
 
 from amaranth import Cat, Module, Mux, ResetSignal, Signal, Value
 
-from ..injection import FaultSlots
-from ..logic import named, shape_of
+from ...design.sites import BankKey
+from ..injection import hits, inject
+from ..logic import named, register, shape_of
 from ..ports import Datapath
 from .layers import add_layer, pruned
 from .pipeline import Node, Pipeline
@@ -22,17 +23,17 @@ class _Builder:
     def __init__(self, top: Datapath) -> None:
         self.top, self.design = top, top.design
         self.m = m = Module()
-        self.faults = FaultSlots(m, top)
+        self.slots = top.add_fault_slots(m)
         self.pipeline = Pipeline("inputs")
         self.stalled = Signal(name="stalled")  # a register, since it fans out to all the others
         self.advance, self.load = Signal(name="advance"), Signal(name="load")
         self.control()
 
-        codes = self.sites("input", self.receive())
+        codes = self.sites(BankKey.values(0), self.receive())
         for at, layer in enumerate(pruned(self.design.network.layers)):
             self.pipeline.block = f"layer{at}"
             codes = add_layer(self.pipeline, f"L{at}", layer, codes)
-            codes = self.sites(f"L{at}.neuron", codes)
+            codes = self.sites(BankKey.values(at + 1), codes)
         stages = self.design.stages
         self.send(self.pipeline.build(m, codes, stages, load=self.load, advance=self.advance))
 
@@ -44,7 +45,7 @@ class _Builder:
             self.advance.eq(~self.stalled),
             self.load.eq(top.s_axis_tvalid & self.advance),
             top.s_axis_tready.eq(self.advance & ~ResetSignal()),
-            top.m_axis_tvalid.eq(self.stalled | valid[-1]),
+            top.m_axis_tvalid.eq((self.stalled | valid[-1]) & ~ResetSignal()),
             top.m_axis_tlast.eq(1),
         ]
         m.d.sync += self.stalled.eq(top.m_axis_tvalid & ~top.m_axis_tready)
@@ -60,19 +61,18 @@ class _Builder:
 
         return [take(at) for at in range(stream.values)]
 
-    def sites(self, label: str, codes: list[Node]) -> list[Node]:
+    def sites(self, key: BankKey, codes: list[Node]) -> list[Node]:
         """A bank's codes as their readers see them."""
-        bank = self.design.sites.bank(label)
-        if bank is None or not self.design.fault_slots:
+        bank = self.design.sites.by_key[key]
+        if not self.slots:
             return codes
 
         def site(index: int, code: Node) -> Node:
-            name, shape = f"{label.replace('.', '_')}{index}", shape_of(bank.word)
+            name, shape = f"{bank.label.replace('.', '_')}{index}", shape_of(bank.word)
 
             def logic(m: Module, value: Value) -> Value:
-                faults = self.faults.within(m)
-                hits = faults.match(name, bank=bank.number, index=index)
-                return faults.inject(named(m, value, f"{name}_sound", shape), hits, name)
+                hit = register(m, hits(self.design, self.slots, key, index=index), f"{name}_hit")
+                return inject(m, named(m, value, f"{name}_sound", shape), hit, self.slots, name)
 
             return self.pipeline.add(f"{name}_read", shape, logic, code)
 
@@ -83,6 +83,6 @@ class _Builder:
         bits = 8 * self.design.output_stream.value_bytes
         for at, code in enumerate(codes):
             skid = Signal(code.shape(), name=f"skid{at}", reset_less=True)
-            offered = named(m, Mux(self.stalled, skid, code), f"output{at}")
+            offered = named(m, Mux(self.stalled, skid, code), f"offered{at}")
             m.d.sync += skid.eq(offered)
             m.d.comb += self.top.m_axis_tdata.word_select(at, bits).eq(offered)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import assert_never
 
 import numpy as np
 
@@ -9,14 +10,23 @@ from ....core.arrays import Codes
 from ....design.design import Design
 from ....design.faults import FaultList, Mask
 from ....design.judge import Judge, Tally
-from ....design.sites import Bank, SiteKind
+from ....design.sites import Bank, Role
 from .lanes import in_groups, lane_integer, lane_outputs
 from .outcomes import Variants, allocate
 from .packing import Run, float_type, pack_network, pack_run
 from .tallies import MAX_LEVELS, tally_parameters, tally_values
 
+_BLOCK_SAMPLES = 1024
 _RUN_SAMPLES = 256  # few enough for a mark's counts, and for a neuron's marks to stay in cache
 _LANE_FAULTS = 16  # judged together, since that step holds Python's lock
+
+
+def tally_in_blocks(design: Design, judge: Judge, faults: FaultList) -> Tally:
+    total = Tally.empty(len(faults), judge.class_count)
+    for first in range(0, len(judge) if len(faults) else 0, _BLOCK_SAMPLES):
+        engine = Engine(design, judge.take(slice(first, first + _BLOCK_SAMPLES)))
+        total.add(slice(None), engine.tally(faults), first)
+    return total
 
 
 class Engine:
@@ -40,31 +50,30 @@ class Engine:
     def tally(self, faults: FaultList) -> Tally:
         tally = Tally.empty(len(faults), self._judge.class_count)
         for bank, places in faults.by_bank():
-            places = places[faults.site[places] >= bank.first + self._design.triplicated(bank)]
+            places = places[faults.site[places] >= bank.first + self._design.outvoted(bank)]
             if not len(places):
                 continue
             some = faults[places]
             words, masks = some.site.astype(np.int64) - bank.first, some.masks(bank.word)
-            if bank.kind is SiteKind.LANE:
-                part = self._lanes(bank, words, masks)
-            elif bank.kind in (SiteKind.WEIGHT, SiteKind.BIAS):
-                excited, part = self._parameters(bank, words, masks)
-                places = places[excited]
-            else:
-                part = self._values(bank, words, masks)
+            match bank.role:
+                case Role.PRODUCT | Role.ACCUMULATOR:
+                    part = self._lanes(bank, words, masks)
+                case Role.WEIGHT | Role.BIAS:
+                    excited, part = self._parameters(bank, words, masks)
+                    places = places[excited]
+                case Role.INPUT | Role.NEURON:
+                    values = self._net.start[bank.reader] + words
+                    part = self._over_runs(tally_values, len(words), 1, bank.reader, values, *masks)
+                case _:
+                    assert_never(bank.role)
             tally.add(places, part)
         return tally
-
-    def _values(self, bank: Bank, words: Codes, masks: Mask) -> Tally:
-        reader = 0 if bank.layer is None else bank.layer + 1
-        values = self._net.start[reader] + words
-        return self._over_runs(tally_values, len(words), 1, reader, values, *masks)
 
     def _parameters(self, bank: Bank, words: Codes, masks: Mask) -> tuple[Codes, Tally]:
         """Which faults change their word at all, in neuron order, and the tally of those."""
         assert bank.layer is not None
-        layer, is_weight = self._design.network.layers[bank.layer], bank.kind is SiteKind.WEIGHT
-        codes, word = self._design.parameters(bank.layer, bank.kind)
+        layer, is_weight = self._design.network.layers[bank.layer], bank.role is Role.WEIGHT
+        codes, word = self._design.parameters(bank.key)
         stored = codes.ravel()[words]
         faulty = word.decode(masks(word.encode(stored)))
         excited = np.flatnonzero(faulty != stored)
@@ -107,7 +116,7 @@ class Engine:
     def _lanes(self, bank: Bank, lanes: Codes, masks: Mask) -> Tally:
         design, tally = self._design, Tally.empty(len(lanes), self._judge.class_count)
         sound = [np.full(len(lanes), neutral) for neutral in Mask()]
-        both = [*sound, *masks] if bank.label == "lane.acc" else [*masks, *sound]
+        both = [*sound, *masks] if bank.role is Role.ACCUMULATOR else [*masks, *sound]
         rows = np.column_stack(both).astype(lane_integer(design))
         count, bits = design.schedule.lanes, design.acc_word.bits
         for first in range(0, len(lanes), _LANE_FAULTS):

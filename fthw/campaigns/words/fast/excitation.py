@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from ....core.arrays import Codes
 from ....design.design import Design
 from ....design.faults import FaultList
-from ....design.sites import Bank, SiteKind
+from ....design.sites import Bank, Role
+from .lanes import step
 from .outcomes import kernel
 
 _SAMPLES = 1024
@@ -45,15 +46,17 @@ class Excitation:
         return excited
 
     def _seen(self, bank: Bank) -> Codes:
-        if bank.kind is SiteKind.LANE:
-            return self._lanes.T[2:] if "acc" in bank.label.split(".") else self._lanes.T[:2]
-        if bank.layer is None:
-            return self._values[0]
-        if bank.kind is SiteKind.NEURON:
-            return self._values[bank.layer + 1]
-        codes, word = self._design.parameters(bank.layer, bank.kind)
-        stored = word.encode(codes).ravel()
-        return np.array([stored, ~stored])
+        match bank.role:
+            case Role.PRODUCT:
+                return self._lanes.T[:2]
+            case Role.ACCUMULATOR:
+                return self._lanes.T[2:]
+            case Role.INPUT | Role.NEURON:
+                return self._values[bank.reader]
+            case Role.WEIGHT | Role.BIAS:
+                codes, word = self._design.parameters(bank.key)
+                stored = word.encode(codes).ravel()
+                return np.array([stored, ~stored])
 
 
 @kernel
@@ -68,9 +71,8 @@ def _steps(inputs: Any, weights: Any, bias: Any, radial: bool) -> Any:
         for i in range(len(inputs)):
             x, weight = inputs[i], weights[j, i]
             for s in range(len(acc)):
-                product = whole((x[s] - weight) * (x[s] - weight) if radial else x[s] * weight)
-                total = whole(acc[s] + product)
-                acc[s] = total
+                total = whole(step(acc[s], x[s], weight, radial, (-1, 0, -1, 0)))
+                product, acc[s] = whole(total - acc[s]), total
                 product_any = whole(product_any | product)
                 product_all = whole(product_all & product)
                 acc_any, acc_all = whole(acc_any | total), whole(acc_all & total)

@@ -70,7 +70,7 @@ def _activate(net: Net, layer: int, j: int, sums: Floats, bias: Any, codes: Floa
 
 
 @part
-def _step(acc: Any, x: Any, weight: Any, radial: bool, masks: Any) -> Any:
+def step(acc: Any, x: Any, weight: Any, radial: bool, masks: Any) -> Any:
     product = (x - weight) * (x - weight) if radial else x * weight
     return ((acc + ((product & masks[0]) ^ masks[1])) & masks[2]) ^ masks[3]
 
@@ -89,10 +89,10 @@ def lane_sums(x: Any, weights: Any, starts: Any, radial: bool, masks: Any) -> An
         for j in range(neurons):
             w0, w1, w2, w3 = weights[j, i], weights[j, i + 1], weights[j, i + 2], weights[j, i + 3]
             for s in range(samples):
-                total = _step(_step(acc[j, s], x0[s], w0, radial, m), x1[s], w1, radial, m)
-                acc[j, s] = _step(_step(total, x2[s], w2, radial, m), x3[s], w3, radial, m)
+                total = step(step(acc[j, s], x0[s], w0, radial, m), x1[s], w1, radial, m)
+                acc[j, s] = step(step(total, x2[s], w2, radial, m), x3[s], w3, radial, m)
     for i in range(inputs - inputs % 4, inputs):
         for j in range(neurons):
             for s in range(samples):
-                acc[j, s] = _step(acc[j, s], x[i, s], weights[j, i], radial, m)
+                acc[j, s] = step(acc[j, s], x[i, s], weights[j, i], radial, m)
     return acc

@@ -1,7 +1,6 @@
 """The emulator, made quick for running the same samples on many faulty parts."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,16 +12,18 @@ from ....design.design import Design
 from ....design.emulator import Emulation, majority
 from ....design.faults import FaultList, Mask
 from ....design.hamming import StoredWord
-from ....design.sites import Bank, SiteKind, copy_label
+from ....design.protection import Block
+from ....design.sites import Bank, BankKey, Role
+from ....design.streams import Status
 
 _VALUES_PER_BATCH = 1 << 17  # of a layer: enough to hide Python's own time, and still in cache
 
 
 class Parts(NamedTuple):
-    """Faulty parts of one design. By bank label, masks of arrays as [parts, *the bank's shape]."""
+    """Faulty parts of one design. By bank, masks of arrays as [parts, *the bank's shape]."""
 
     size: int
-    masks: dict[str, Mask]
+    masks: dict[BankKey, Mask]
 
     @classmethod
     def of(cls, faults: FaultList, counts: Sequence[int]) -> Self:
@@ -30,7 +31,7 @@ class Parts(NamedTuple):
         part, masks = np.arange(len(counts)).repeat(counts), {}
         for bank, places in faults.by_bank():
             word, each = faults.site[places] - bank.first, faults[places].masks(bank.word)
-            masks[bank.label] = bank_masks(bank, len(counts), part[places], word, each)
+            masks[bank.key] = bank_masks(bank, len(counts), part[places], word, each)
         return cls(len(counts), masks)
 
 
@@ -49,9 +50,9 @@ class Reruns:
     def __init__(self, design: Design, codes: Codes) -> None:
         self.design, self.sums = design, design.network.layers[0].accumulate(codes)
         self.codes = codes.astype(np.min_scalar_type(-design.network.input_word.mask - 1))
-        self.coded: dict[tuple[int, SiteKind], tuple[Codes, StoredWord, Codes]] = {}
-        for key in product(range(len(design.network.layers)), (SiteKind.WEIGHT, SiteKind.BIAS)):
-            values, word = design.parameters(*key)
+        self.coded: dict[BankKey, tuple[Codes, StoredWord, Codes]] = {}
+        for key in (key for key in design.sites.by_key if key.role.block is Block.MEMORIES):
+            values, word = design.parameters(key)
             if word.protected:
                 self.coded[key] = values, word, word.encode(values)
 
@@ -74,31 +75,33 @@ class _Rerun(Emulation):
         self._kept, self._parts, self._rows, self._codes = kept, parts, rows, kept.codes[rows]
         super().__init__(kept.design, self._codes, {})
 
-    def read(self, words: Codes, label: str, copy: int) -> Codes:
-        mask = self._parts.masks.get(copy_label(label, copy))
+    def read(self, words: Codes, key: BankKey) -> Codes:
+        mask = self._parts.masks.get(key)
         if mask is None:
             return words
         if mask.toggle.ndim == 2:  # a row of words, the same for every sample
             mask = Mask(mask.keep[:, None], mask.toggle[:, None])
         return mask(words)
 
-    def vote(self, a: Codes, b: Codes, c: Codes) -> Codes:
-        return a if a is b else majority(a, b, c)  # `error` is not followed here
+    def flag(self, status: Status, samples: Any) -> None:
+        """Flags are not followed here."""
 
-    def parameters(self, at: int, kind: SiteKind, copy: int) -> Codes:
-        if (at, kind) not in self._kept.coded:
-            return super().parameters(at, kind, copy)
-        values, word, stored = self._kept.coded[at, kind]
-        read = self.read(stored, f"L{at}.{kind}", copy % self.design.protection.copies("memories"))
+    def vote(self, a: Codes, b: Codes, c: Codes) -> Codes:
+        return a if a is b else majority(a, b, c)
+
+    def parameters(self, key: BankKey) -> Codes:
+        if key not in self._kept.coded:
+            return super().parameters(key)
+        values, word, stored = self._kept.coded[key]
+        read = self.read(stored, key)
         if read is not stored:
             values, hit = np.broadcast_to(values, read.shape).copy(), read != stored
             values[hit] = word.decode(read[hit])
         return values
 
-    def lane_sums(self, at: int, x: Codes, copy: int) -> Codes:
-        layer = self.design.network.layers[at]
-        weights = self.parameters(at, SiteKind.WEIGHT, copy)
-        bias = self.parameters(at, SiteKind.BIAS, copy)
+    def lane_sums(
+        self, layer: QuantizedLayer, x: Codes, weights: Codes, bias: Codes, copy: int
+    ) -> Codes:
         if x is self._codes:
             sums = self._first_sums(layer, weights, bias)
         else:
@@ -135,8 +138,8 @@ class _Rerun(Emulation):
     def _lane_masks(self, copy: int) -> dict[tuple[int, int], list[Mask]]:
         """By part and faulty lane, the masks on its product and on its accumulator."""
         lanes: dict[tuple[int, int], list[Mask]] = {}
-        for at, label in enumerate(("lane.product", "lane.acc")):
-            if mask := self._parts.masks.get(copy_label(label, copy)):
+        for at, role in enumerate((Role.PRODUCT, Role.ACCUMULATOR)):
+            if mask := self._parts.masks.get(BankKey(role, None, copy)):
                 for part, lane in np.argwhere((mask.keep != -1) | (mask.toggle != 0)).tolist():
                     one = Mask(mask.keep[part, lane], mask.toggle[part, lane])
                     lanes.setdefault((part, lane), [Mask(), Mask()])[at] = one
