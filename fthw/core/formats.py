@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Codes, Reals
 from .errors import InputError, require_integer
@@ -87,6 +87,11 @@ class Word:
     def holds(self, codes: ArrayLike) -> bool:
         return bool(self.min <= np.min(codes) and np.max(codes) <= self.max)
 
+    def saturates(self, values: Reals, frac: ArrayLike) -> NDArray[np.bool]:
+        """Which values are more than a step beyond the word: 1.0 in `fxp-u8/8` is only rounded."""
+        steps = values * step(np.negative(frac))
+        return (steps > self.max + 1) | (steps < self.min - 1)
+
     def quantize(
         self, values: Reals, frac: ArrayLike, rounding: Rounding = Rounding.HALF_UP
     ) -> Codes:
@@ -94,7 +99,7 @@ class Word:
         return self.quantize_in_place(np.asarray(values * step(np.negative(frac))), rounding)
 
     def quantize_in_place(self, steps: Reals, rounding: Rounding) -> Codes:
-        """The same for values counted in steps, which it overwrites: new arrays cost the most."""
+        """The same for values counted in steps, which it overwrites to save allocating arrays."""
         return rounding.round(steps.clip(self.min, self.max, steps), steps).astype(np.int64)
 
     def __str__(self) -> str:

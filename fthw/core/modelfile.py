@@ -120,6 +120,7 @@ def _flatten(value: Any, name: str, tensors: Tensors) -> Any:
         return {"type": type(value).__name__} | {
             field.name: _flatten(getattr(value, field.name), f"{name}.{field.name}", tensors)
             for field in dataclasses.fields(value)
+            if getattr(value, field.name) is not None or "saved_if_set" not in field.metadata
         }
     return value.item() if isinstance(value, np.generic) else value
 

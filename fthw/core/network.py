@@ -1,7 +1,7 @@
 """The float network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -123,12 +123,20 @@ class Network(Model):
     layers: Sequence[Layer]
     schema: Schema
     input_format: Format | None = None  # of a network trained in fixed point, after scaling
+    # The model's own clamp on its scaled inputs, as [low and high, features]; an open end is
+    # infinite. Models with none are saved without it, since results name a model by its hash.
+    input_limits: Reals | None = field(default=None, metadata={"saved_if_set": True})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", tuple(self.layers))
         self._check_sizes()
         if any(isinstance(layer, Radial) for layer in self.layers[1:]):
             raise InputError("only a network's first layer can be radial")
+        if self.input_limits is not None:
+            limits = np.asarray(self.input_limits, np.float64)
+            if limits.shape != (2, self.sizes[0]) or not (limits[0] <= limits[1]).all():
+                raise InputError("a clamp needs a low and a high limit per feature, in that order")
+            object.__setattr__(self, "input_limits", limits)
 
     @classmethod
     def unscaled(cls, layers: Sequence[Layer], task: Task | str, **meaning: Any) -> Self:
@@ -137,15 +145,49 @@ class Network(Model):
         outputs = Scaling.identity(len(layers[-1].weights))
         return cls(layers, Schema(Task(task), inputs, outputs, **meaning))
 
+    def scaled_inputs(self, x: Any) -> Reals:
+        """What the first layer reads: the samples scaled, clamped and rounded as the model says."""
+        values = self.schema.inputs.apply(self.schema.rows(x))
+        if self.input_limits is not None:
+            values = values.clip(*self.input_limits)
+        return _rounded(values, self.input_format)
+
     def trace(self, x: Any) -> list[Reals]:
         """The scaled inputs, then each layer's outputs."""
-        values = [_rounded(self.schema.inputs.apply(self.schema.rows(x)), self.input_format)]
+        values = [self.scaled_inputs(x)]
         for layer in self.layers:
             values.append(layer.activate(layer.accumulate(values[-1])))
         return values
 
     def forward(self, x: Any) -> Reals:
         return self.schema.outputs.undo(self.trace(x)[-1])
+
+    def with_plain_scores(self) -> Self:
+        """This network with no scaling of its outputs, which a classifier cannot have.
+
+        The last layer takes the scaling in if it can, and gives up the rounding that came before.
+        That rounding could only have turned one class's lead into a tie.
+        """
+        scaling, (*hidden, last) = self.schema.outputs, self.layers
+        if scaling.is_identity:
+            return self
+        only_stretches = scaling.scale.min() > 0 and not scaling.offset.any()
+        passing = [Activation(), Activation("relu")] if only_stretches else [Activation()]
+        if isinstance(last, Dense) and last.activation in passing:
+            bias = scaling.undo(np.zeros(len(scaling)) if last.bias is None else last.bias)
+            layers = [*hidden, Dense(last.weights * scaling.scale[:, None], bias, last.activation)]
+        else:
+            layers = [*self.layers, Dense(np.diag(scaling.scale), scaling.offset)]
+        schema = replace(self.schema, outputs=Scaling.identity(len(scaling)))
+        return replace(self, layers=layers, schema=schema)
+
+    def for_targets(self, y: Any) -> Self:
+        """Labels also make a classifier of an import whose scores were scaled to be rounded."""
+        if self.schema.task_guessed and getattr(self.layers[-1], "output_format", None):
+            settled = super(Network, self.with_plain_scores()).for_targets(y)
+            if settled.schema.classifies:
+                return settled
+        return super().for_targets(y)
 
     def with_schema(self, schema: Schema) -> Self:
         """A final sigmoid is part of a regression, but a classifier leaves it to the host."""

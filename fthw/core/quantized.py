@@ -166,6 +166,24 @@ class QuantizedLayer:
         return np.asfortranarray(self.weights, exact)
 
 
+@dataclass(frozen=True)
+class Saturation:
+    """How many of some samples lie beyond what the input word holds. False if none does."""
+
+    samples: int
+    rows: int
+    features: dict[str, int]  # the rows in which each feature saturates, the commonest first
+
+    def __bool__(self) -> bool:
+        return self.rows > 0
+
+    def __str__(self) -> str:
+        named = [f"{name} ({rows:,})" for name, rows in self.features.items()]
+        more = f" and {len(named) - 3} more" if len(named) > 3 else ""
+        where = f", in {', '.join(named[:3])}{more}" if named else ""
+        return f"{self.rows:,} of {self.samples:,} rows saturate at the inputs{where}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class QuantizedNetwork(Model):
     """Integer layers, how to encode their inputs, and the float network they came from."""
@@ -203,6 +221,29 @@ class QuantizedNetwork(Model):
         inputs = self.layers[number - 1].output_frac if number else self.input_frac
         frac = inputs if layer.radial else layer.acc_frac[:, None] - inputs
         return np.broadcast_to(frac, layer.weights.shape)
+
+    @cached_property
+    def input_limits(self) -> Codes | None:
+        """The float model's clamp, as each feature's least and greatest code."""
+        if (limits := self.source.input_limits) is None:
+            return None
+        limits = self._from_source_units(limits)
+        return np.sort(self.input_word.quantize(limits, self.input_frac, self.input_rounding), 0)
+
+    def saturation(self, x: Any) -> Saturation:
+        """The rows with a feature more than a step beyond the input word.
+
+        What the float model itself clamps or saturates loses nothing here, and does not count.
+        """
+        with np.errstate(over="ignore"):
+            values = self._from_source_units(self.source.scaled_inputs(x))
+            beyond = self.input_word.saturates(values, self.input_frac)
+        counts, names = beyond.sum(axis=0), self.schema.features
+        features = {
+            names[at] if names else f"feature {at}": int(counts[at])
+            for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        }
+        return Saturation(len(beyond), int(beyond.any(axis=1).sum()), features)
 
     def encode(self, x: Any) -> Codes:
         """Samples in users' units to input codes."""
@@ -244,7 +285,13 @@ class QuantizedNetwork(Model):
         with np.errstate(over="ignore"):  # a huge value saturates like any other
             steps = rows - scaling.offset
             steps /= scaling.scale * step(self.input_frac)
-        return self.input_word.quantize_in_place(steps, self.input_rounding)
+        codes = self.input_word.quantize_in_place(steps, self.input_rounding)
+        return codes if self.input_limits is None else codes.clip(*self.input_limits)
+
+    def _from_source_units(self, values: Reals) -> Reals:
+        """The float model's scaled inputs under this one's scaling; exact if the two are equal."""
+        own, theirs = self.schema.inputs, self.source.schema.inputs
+        return values * (theirs.scale / own.scale) + own.apply(theirs.offset)
 
     def _in_blocks(self, function: Callable[[Any], Codes], rows: Any) -> Codes:
         count = round(len(rows) / max(_VALUES_PER_BLOCK // max(self.sizes), 256))

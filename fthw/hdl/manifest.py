@@ -30,6 +30,7 @@ def describe(design: Design) -> dict[str, Any]:
             "offset": schema.inputs.offset.tolist(),
             "scale": schema.inputs.scale.tolist(),
             "names": schema.features,
+            **_clamp(network.input_limits),
         },
         "output": {
             **_stream(design.output_stream, network.layers[-1].output_frac),
@@ -45,6 +46,13 @@ def describe(design: Design) -> dict[str, Any]:
         },
         "faults": _faults(design),
     }
+
+
+def _clamp(limits: Codes | None) -> dict[str, Any]:
+    if limits is None:
+        return {}
+    rule = "code = min(max(round((x - offset) / scale * 2**frac), low), high)"
+    return {"rule": rule, "low": limits[0].tolist(), "high": limits[1].tolist()}
 
 
 def _ports(design: Design) -> dict[str, dict[str, Any]]:

@@ -45,7 +45,8 @@ class _Builder:
         ):
             source, extent = refitted(source, extent)
         self.layers, self.schema, self.input_extent = source.layers, source.schema, extent
-        self.values = [source.schema.inputs.apply(data.rows[data.fitted]), *data.values[1:]]
+        inputs = replace(source, input_format=None).scaled_inputs(data.rows[data.fitted])
+        self.values = [inputs, *data.values[1:]]
 
     def network(self) -> QuantizedNetwork:
         first = given = self._coding(0)

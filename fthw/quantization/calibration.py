@@ -60,10 +60,7 @@ class Calibration:
         cut = min(count * 3 // 4, _FIT_ROWS) if count >= 64 else count
         self.fitted, self.unseen = order[:cut], order[cut:]
         self.outputs, self._extremes = self._survey(order)
-        inputs = source.schema.inputs.apply(self.rows[self.fitted])
-        if format := source.input_format:
-            inputs = format.decode(format.encode(inputs))
-        self.values, self.sums = [inputs], []
+        self.values, self.sums = [source.scaled_inputs(self.rows[self.fitted])], []
         for layer in source.layers:
             self.sums.append(layer.accumulate(self.values[-1]))
             self.values.append(layer.activate(self.sums[-1]))
@@ -102,6 +99,8 @@ class Calibration:
         ceiling = high.max() if shared and not stage else np.inf
         if stage:
             floor, ceiling = bounds(self.source.layers[stage - 1])
+        elif (limits := self.source.input_limits) is not None:
+            floor, ceiling = np.maximum(floor, limits[0]), np.minimum(ceiling, limits[1])
         return Extent(
             np.clip(lows.mean(axis=0) - reach * lows.std(axis=0), floor, low),
             np.clip(highs.mean(axis=0) + reach * highs.std(axis=0), high, ceiling),

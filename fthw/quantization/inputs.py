@@ -62,7 +62,9 @@ def rescaled(network: Network, inputs: Scaling) -> Network:
     else:
         bias = None if first.bias is None else first.bias + first.weights @ shift
         first = replace(first, weights=first.weights * gain, bias=bias, weight_formats=None)
-    return replace(network, layers=[first, *rest], schema=replace(network.schema, inputs=inputs))
+    limits = None if network.input_limits is None else (network.input_limits - shift) / gain
+    schema = replace(network.schema, inputs=inputs)
+    return replace(network, layers=[first, *rest], schema=schema, input_limits=limits)
 
 
 def aligned_source(network: QuantizedNetwork) -> Network:

@@ -123,7 +123,7 @@ def noise(network: QuantizedNetwork, x: Any, y: Any = None) -> Noise:
                 RoundingNoise.of(*versions[-1]),
                 max(word.bits + math.ceil(math.log2(excess or 1e-9)), LEAST_BITS),
                 _decibels(_ratio(codes[at + 1] * step(layer.output_frac), values[at + 1])),
-                _saturated(values[at + 1], layer.output_word, layer.output_frac),
+                float(layer.output_word.saturates(values[at + 1], layer.output_frac).mean()),
                 propagation.sensitivities(at),
                 predicted,
                 loss.error,
@@ -133,7 +133,7 @@ def noise(network: QuantizedNetwork, x: Any, y: Any = None) -> Noise:
     return Noise(
         len(rows),
         RoundingNoise.of(*map(np.concatenate, zip(*versions, strict=True))),
-        _saturated(values[0], network.input_word, network.input_frac),
+        float(network.input_word.saturates(values[0], network.input_frac).mean()),
         tuple(layers),
         Loss.between(schema, exact, network.decode(codes[-1]), truth),
     )
@@ -154,9 +154,3 @@ def _ratio(rounded: Reals, exact: Reals) -> float:
 
 def _decibels(energy_ratio: float) -> float:
     return -10 * math.log10(energy_ratio) if energy_ratio else math.inf
-
-
-def _saturated(values: Reals, word: Word, frac: Any) -> float:
-    """The share of values more than a step beyond the word: 1.0 in `fxp-u8/8` is only rounded."""
-    scaled = values * step(-frac)
-    return float(np.mean((scaled > word.max + 1) | (scaled < word.min - 1)))

@@ -110,3 +110,23 @@ def test_a_new_schema_leaves_the_float_model_its_own_scaling():
     scaled = network.with_schema(network.schema.with_user_scaling(halving))
     assert np.allclose(scaled.source.forward(2 * x + 1), source.forward(x))
     assert np.allclose(scaled.forward(2 * x + 1), network.forward(x))
+
+
+def test_saturation_counts_rows_and_names_features():
+    network = Network.unscaled([Dense(np.ones((1, 5)))], "regression", features=tuple("abcde"))
+    x = np.zeros((10, 5))
+    quantized = fthw.quantize(network, x + 0.5, formats={"input": "fxp-s8/7"})
+    x[9] = 1.0  # one step past the last code, so only rounded
+    assert not quantized.saturation(x)
+    x[:4, 2], x[3:5, 0] = 1.1, -1e308
+    found = quantized.saturation(x)
+    assert (found.samples, found.rows, found.features) == (10, 5, {"c": 4, "a": 2})
+    assert str(found) == "5 of 10 rows saturate at the inputs, in c (4), a (2)"
+    assert str(quantized.saturation(x + 9)).endswith("a (10), b (10), c (10) and 2 more")
+
+
+def test_a_models_own_input_format_does_not_count_as_saturation():
+    network = Network.unscaled([Dense([[1.0]])], "regression")
+    network, x = replace(network, input_format=fthw.Format(True, 6, 4)), [[0.3], [50.0]]
+    assert not fthw.quantize(network, x).saturation(x)
+    assert fthw.quantize(network, x, formats={"input": "fxp-s6/5"}).saturation(x).rows == 1
