@@ -1,6 +1,6 @@
 """The last steps of every import: make the network, then check it against the original."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,31 +9,66 @@ import numpy as np
 from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Activation, Dense, Network
+from ..core.network import Activation, Network
+from ..core.progress import log
 from ..core.schema import Scaling, Schema
 from .tracing import Values
 
-PROBES = 24
+PROBES = 48
 
 
-def build_network(values: Values, task: Task | None, **meaning: Any) -> Network:
-    """The network that gives `values`. With no `task`, it is guessed from the last layer."""
-    outputs, scale, shift = Scaling.identity(values.at.size), values.scale, values.shift
-    scaled = (scale != 1).any() or shift.any()
-    finished = values.direct and values.stem.layers and scale.all()
-    if finished and scaled and task is not Task.CLASSIFICATION:
-        outputs = Scaling(shift.ravel(), scale.ravel())
-    elif scaled or not finished:
-        values, scaled = values.activate(Activation()), False
-    stem = values.stem
-    schema = Schema(task or Task.REGRESSION, stem.inputs, outputs, task_guessed=not task, **meaning)
-    network = Network(stem.layers, schema, stem.input_format)
-    if task or scaled or not _like_a_classifier(stem.layers):
-        return network
-    return network.with_schema(replace(schema, task=Task.CLASSIFICATION))
+def checked_network(
+    values: Values,
+    original: Callable[[Reals], Any],
+    *,
+    dtype: Any = np.float32,
+    half: bool = False,
+    probabilities: bool = False,
+) -> Network:
+    """The network that gives `values`, refused if it differs from the original on random samples.
+
+    The original takes its inputs as `dtype`, and works in 16 bits if `half`.
+    """
+    network = _network(values)
+    x = _probes(network).astype(dtype).astype(np.float64)
+    expected, found = np.asarray(original(x), np.float64), network.forward(x)
+    found = softmax(found) if probabilities else found
+    if expected.size != found.size:
+        raise InputError("its outputs are not one row for each sample")
+    errors = np.abs(found - expected.reshape(found.shape)).max(axis=1)
+    # The original also loses digits where it subtracts an offset far larger than the scale.
+    inputs, unit = network.schema.inputs, np.finfo(np.float16 if half else np.float32).eps
+    precision = max(1e-3, unit * (50 + 10 * np.abs(inputs.offset / inputs.scale).max()))
+    if not (errors <= precision * max(np.abs(expected).max(), 1e-3)).all():
+        raise InputError(f"its outputs differ from a dense chain's by up to {errors.max():.3g}")
+    return network
 
 
-def _like_a_classifier(layers: tuple[Dense, ...]) -> bool:
+def with_meaning(network: Network, task: Task | None, **meaning: Any) -> Network:
+    """A checked network with what its model says of it. With no `task`, that is guessed."""
+    network = network.with_plain_scores() if task is Task.CLASSIFICATION else network
+    if task:
+        schema = replace(network.schema, task=task, task_guessed=False, **meaning)
+        return replace(network, schema=schema)
+    classifies = network.schema.outputs.is_identity and _like_a_classifier(network.layers)
+    guess = Task.CLASSIFICATION if classifies else Task.REGRESSION
+    return network.with_schema(replace(network.schema, task=guess, **meaning))
+
+
+def _network(values: Values) -> Network:
+    if not (values.direct and values.stem.layers and values.scale.all()):
+        values = values.activate(Activation())
+    stem, outputs = values.stem, Scaling(values.shift.ravel(), values.scale.ravel())
+    if stem.extra_layers:
+        log.warning(
+            "%d of the imported layers only round, activate or reorder values once more, and add "
+            "fault sites; if the model was quantized elsewhere, its float model has fewer",
+            stem.extra_layers,
+        )
+    return stem.network(Schema(Task.REGRESSION, stem.inputs, outputs, task_guessed=True))
+
+
+def _like_a_classifier(layers: Sequence[Any]) -> bool:
     """One sigmoid, or scores for fewer classes than there are features, as torch leaves them."""
     outputs, activation = len(layers[-1].weights), layers[-1].activation.name
     if outputs == 1:
@@ -48,37 +83,12 @@ def softmax(scores: Reals) -> Reals:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def check_import(
-    network: Network,
-    original: Callable[[Reals], Any],
-    *,
-    dtype: Any = np.float32,
-    half: bool = False,
-    probabilities: bool = False,
-) -> None:
-    """Refuse a network whose outputs differ from the original's on random samples.
-
-    The original takes its inputs as `dtype`, and works in 16 bits if `half`.
-    """
-    random = np.random.default_rng(0)
-    spread = np.geomspace(0.1, 10, PROBES)[:, None]
-    x = network.schema.inputs.undo(random.normal(0, spread, (PROBES, network.sizes[0])))
-    x = x.astype(dtype).astype(np.float64)
-    expected, found = np.asarray(original(x), np.float64), network.forward(x)
-    if network.schema.host_sigmoid:
-        found = Activation("sigmoid")(found)
-    elif probabilities:
-        found = softmax(found)
-    if expected.size != found.size:
-        raise InputError("its outputs are not one row for each sample")
-    errors = np.abs(found - expected.reshape(found.shape)).max(axis=1)
-    # The original also loses digits where it subtracts an offset far larger than the scale.
-    inputs, unit = network.schema.inputs, np.finfo(np.float16 if half else np.float32).eps
-    precision = max(1e-3, unit * (50 + 10 * np.abs(inputs.offset / inputs.scale).max()))
-    wrong = ~(errors <= precision * max(np.abs(expected).max(), 1e-3))
-    # A value next to a rounding boundary may fall either way in another precision.
-    rounds = network.input_format or any(
-        isinstance(layer, Dense) and layer.output_format for layer in network.layers
-    )
-    if wrong.sum() > (PROBES // 4 if rounds else 0):
-        raise InputError(f"its outputs differ from a dense chain's by up to {errors.max():.3g}")
+def _probes(network: Network) -> Reals:
+    """Samples of many sizes. Where inputs are bounded, half of them span the bounds and more."""
+    random, features = np.random.default_rng(0), network.sizes[0]
+    x = random.normal(0, np.geomspace(0.1, 10, PROBES)[:, None], (PROBES, features))
+    far = network.schema.inputs.undo(np.outer([-1e30, 1e30], np.ones(features)))
+    low, high = network.scaled_inputs(far)
+    spanning = low + (high - low) * random.uniform(-0.25, 1.25, x[::2].shape)
+    x[::2] = np.where(high - low < 1e6, spanning, x[::2])
+    return network.schema.inputs.undo(x)

@@ -1,5 +1,7 @@
 """Opening a model file of any supported kind."""
 
+import shlex
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +18,18 @@ from ..core.modelfile import load_model
 from ..core.network import Network
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Label, Scaling
+from ..io.binary import read_bytes
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
-_SAVED_BY = {
+_TF2ONNX = "convert it: python -m tf2onnx.convert --%s {model} --output {graph}"
+_ADVICE = {
     **dict.fromkeys((".pt", ".pth", ".ckpt"), "load it yourself and call fthw.from_torch"),
     **dict.fromkeys((".pkl", ".pickle", ".joblib"), "load it yourself and call fthw.from_sklearn"),
-    **dict.fromkeys((".h5", ".keras", ".tflite", ".mat"), "export it to ONNX"),
+    **dict.fromkeys((".h5", ".hdf5", ".keras"), _TF2ONNX % "keras"),
+    ".tflite": _TF2ONNX % "tflite",
+    ".pt2": "load it with torch.export.load and convert it with torch.onnx.export",
+    ".mat": "export it to ONNX",
 }
 
 
@@ -34,21 +41,37 @@ def load(
     input_scale: Any = None,
     input_offset: Any = None,
 ) -> Network | QuantizedNetwork:
-    """Read a `.fthw` or `.onnx` file.
+    """Read a `.fthw` or `.onnx` file, gzipped or not.
 
     The options say what an imported model may not: its `task`, the label of each output, and that
     it was trained on `(data - input_offset) / input_scale`, so that it can be given raw data.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix in _SAVED_BY:
-        raise InputError(f"{suffix} files are not read, only .fthw and .onnx; {_SAVED_BY[suffix]}")
+    path = Path(path)
+    unpacked = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    suffix = unpacked.suffix.lower()
+    if suffix in _ADVICE:
+        model, graph = (shlex.quote(str(x)) for x in (unpacked, unpacked.with_suffix(".onnx")))
+        advice = _ADVICE[suffix].format(model=model, graph=graph)
+        raise InputError(f"{suffix} files are not read, only .fthw and .onnx; {advice}")
+    if not path.is_file():
+        raise InputError(f"there is no model file {path}")
     if suffix == ".onnx":
         from .onnx_import import import_onnx
 
-        model = import_onnx(Path(path))
+        model = import_onnx(path, None if task is None else Task(task))
     else:
-        model = load_model(path)
+        model = load_model(path) if path == unpacked else _load_gzipped(path)
     return explained(model, task, classes, input_scale, input_offset)
+
+
+def _load_gzipped(path: Path) -> Network | QuantizedNetwork:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "model.fthw")
+        copy.write_bytes(read_bytes(path))
+        try:
+            return load_model(copy)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(path))) from None
 
 
 def explained(
@@ -59,6 +82,9 @@ def explained(
     input_offset: Any,
 ) -> AnyModel:
     """`model` with what its user says about it."""
+    scores = classes is not None or task == Task.CLASSIFICATION
+    if scores and isinstance(model, Network) and model.schema.task_guessed:
+        model = model.with_plain_scores()
     if task is not None:
         model = model.with_schema(model.schema.with_task(task))
     if classes is not None:

@@ -1,6 +1,5 @@
 """From a float or an integer network to ONNX, in standard operators only."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,8 @@ from ..core.formats import Format, Rounding, step
 from ..core.network import Activation, Layer, Network, Radial
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from ..core.schema import Schema
+from .onnx_metadata import PRODUCER, metadata
 
-PRODUCER = "fthw"
-MEANING = ("task", "features", "targets", "lags", "layout")  # kept in the file's metadata
 _OPSET, _IR_VERSION = 17, 8
 
 
@@ -45,6 +43,9 @@ class _Builder:
         if rounding is Rounding.HALF_UP:
             return self("Ceil", self("Mul", self("Floor", self("Mul", x, 2)), 0.5))
         return self("Floor" if rounding is Rounding.FLOOR else "Round", x)
+
+    def clamped(self, x: str, limits: Any) -> str:
+        return x if limits is None else self("Min", self("Max", x, limits[0]), limits[1])
 
     def formatted(self, x: str, format: Format | None) -> str:
         if format is None:
@@ -94,9 +95,7 @@ def to_onnx(model: Network | QuantizedNetwork, path: PathLike) -> None:
         producer_name=PRODUCER,
         producer_version=__version__,
     )
-    meaning = {name: getattr(schema, name) for name in MEANING}
-    meaning["task"] = None if schema.task_guessed else schema.task
-    helper.set_model_props(proto, {PRODUCER: json.dumps(meaning)})
+    helper.set_model_props(proto, {PRODUCER: metadata(schema)})
     write_files({path: proto.SerializeToString()})
 
 
@@ -107,7 +106,7 @@ def _require_graph_path(path: Path) -> None:
 
 
 def _float_network(add: _Builder, x: str, network: Network) -> str:
-    x = add.formatted(x, network.input_format)
+    x = add.formatted(add.clamped(x, network.input_limits), network.input_format)
     for layer in network.layers:
         x = _float_layer(add, x, layer)
     return x
@@ -134,6 +133,7 @@ def _integer_network(add: _Builder, x: str, network: QuantizedNetwork) -> str:
     word = network.input_word
     x = add("Div", x, step(network.input_frac))
     x = add.rounded(x, network.input_rounding, word.min, word.max)
+    x = add.clamped(x, network.input_limits)
     for layer in network.layers:
         x = _integer_layer(add, x, layer)
     add("Cast", x, to=TensorProto.INT64, name="codes")

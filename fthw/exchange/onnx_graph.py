@@ -4,7 +4,7 @@ Going node by node lets any batch size through, leaves room for QONNX's operator
 node is at fault.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,15 @@ from onnx import helper, numpy_helper
 
 from ..core.errors import InputError
 from ..core.formats import Word
+from ..io.binary import read_bytes
+from .onnx_opsets import in_usual_opset, opset_of
 from .rounding import Quant
 
 Node = onnx.NodeProto
 QUANT_OPS = ("Quant", "IntQuant", "BipolarQuant")
-_ML = "ai.onnx.ml"
-_OLDEST_OPSET, _NEWEST_OPSET = 7, 21  # that every supported ONNX Runtime takes
+ROUNDING_OPS = (*QUANT_OPS, "QuantizeLinear")
+_OTHER_DOMAINS = ("ai.onnx.ml", "com.microsoft")
+_TIE_ULPS = 16  # a value this near a rounding boundary may fall either way in another precision
 
 
 class Graph:
@@ -34,8 +37,8 @@ class Graph:
         self.nodes = list(model.graph.node)
         used = {name for node in self.nodes for name in reads(node)} - set(self.constants)
         self.inputs = [value for value in model.graph.input if value.name in used]
-        ml = (entry.version for entry in model.opset_import if entry.domain == _ML)
-        self._opsets = {"": min(_opset(model), _NEWEST_OPSET), _ML: max(ml, default=1)}
+        versions = {entry.domain: entry.version for entry in model.opset_import}
+        self._opsets = {"": opset_of(model)} | {x: versions.get(x, 1) for x in _OTHER_DOMAINS}
         self._sessions: dict[Any, onnxruntime.InferenceSession] = {}
 
     def needed_for(self, names: Iterable[str], known: Iterable[str] = ()) -> list[Node]:
@@ -47,13 +50,34 @@ class Graph:
                 nodes.append(node)
         return nodes[::-1]
 
-    def run(self, nodes: Sequence[Node], tensors: dict[str, Any]) -> dict[str, Any]:
-        """Every tensor, once these nodes have run."""
+    def run(
+        self,
+        nodes: Sequence[Node],
+        tensors: dict[str, Any],
+        preferred: Callable[[str, Any], Any] | None = None,
+    ) -> dict[str, Any]:
+        """Every tensor, once these nodes have run.
+
+        `preferred` takes a rounded tensor's name and value, and says how its ties should fall.
+        """
         tensors = self.constants | tensors
         for node in nodes:
             with blaming(node):
-                tensors.update(zip(node.output, self.evaluate(node, tensors), strict=False))
+                outputs = self.evaluate(node, tensors)
+                if preferred and node.op_type in ROUNDING_OPS:
+                    wanted = preferred(node.output[0], outputs[0])
+                    outputs = [self._nearest_by_ties(node, tensors, wanted)]
+                tensors.update(zip(node.output, outputs, strict=False))
         return tensors
+
+    def _nearest_by_ties(self, node: Node, tensors: dict[str, Any], wanted: Any) -> Any:
+        """Of the two ways to round each value that is on a boundary, the one nearer `wanted`."""
+        x = tensors[node.input[0]]
+        doubt = _TIE_ULPS * np.spacing(np.abs(x).max())
+        down, up = (
+            self.evaluate(node, tensors | {node.input[0]: x + d})[0] for d in (-doubt, doubt)
+        )
+        return np.where(np.abs(wanted - up) < np.abs(wanted - down), up, down)
 
     def evaluate(self, node: Node, tensors: dict[str, Any]) -> list[Any]:
         feeds = {name: tensors[name] for name in reads(node)}
@@ -63,6 +87,10 @@ class Graph:
         if node.op_type == "Identity":
             return list(feeds.values())
         feeds = {name: np.asarray(value) for name, value in feeds.items()}
+        if node.op_type == "DequantizeLinear":  # ONNX Runtime cannot be fed 4-bit integers
+            feeds = {
+                k: v.astype(np.int8) if "int4" in v.dtype.name else v for k, v in feeds.items()
+            }
         types = {name: helper.np_dtype_to_tensor_dtype(v.dtype) for name, v in feeds.items()}
         key = (*node.output, *types.values())
         try:
@@ -89,25 +117,19 @@ class Graph:
 
 def _read(path: Path) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """The model, in an opset that ONNX Runtime takes, and its constants."""
-    if not path.is_file():
-        raise InputError("there is no such model file")
+    content = read_bytes(path)
     try:
-        model = onnx.load(path, format="protobuf")
+        model = onnx.load_from_string(content)
+        onnx.load_external_data_for_model(model, str(path.parent))
         if not model.graph.output or not model.opset_import:
             raise ValueError("it holds no graph")
         if model.functions:
             model = onnx.inliner.inline_local_functions(model)
-        if _opset(model) < _OLDEST_OPSET:
-            model = onnx.version_converter.convert_version(model, _OLDEST_OPSET)
+        model = in_usual_opset(model)
         return model, constants_of(model.graph)
     except Exception as error:  # protobuf's, the checker's and the converter's share no base
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"it cannot be read as ONNX: {cause}") from None
-
-
-def _opset(model: onnx.ModelProto) -> int:
-    versions = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    return max(versions, default=_NEWEST_OPSET)
 
 
 def constants_of(graph: onnx.GraphProto) -> dict[str, Any]:

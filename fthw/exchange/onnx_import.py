@@ -1,6 +1,5 @@
 """From an ONNX or QONNX graph to a network."""
 
-import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,13 +11,13 @@ from onnx import ValueInfoProto, helper
 from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Network
 from ..data.columns import MAX_COLUMNS
-from .imported import PROBES, build_network, check_import
-from .onnx_export import MEANING, PRODUCER
+from ..core.network import Activation, Network
+from .imported import PROBES, checked_network, with_meaning
 from .onnx_graph import Graph, Node, NodeError, blaming
+from .onnx_metadata import PRODUCER, read_metadata
 from .onnx_ops import Follower
-from .onnx_tail import find_classes, find_scores
+from .onnx_tail import find_classes, find_rounded_sigmoid, find_scores
 from .tracing import Values, join
 
 
@@ -52,7 +51,8 @@ class _Port:
         return np.concatenate(samples, self.axis or 0).astype(self.dtype)
 
 
-def import_onnx(path: Path) -> Network:
+def import_onnx(path: Path, task: Task | None = None) -> Network:
+    """`task` is the user's word, if any. It only decides whether a rounded sigmoid is cut off."""
     try:
         graph = Graph(path)
         if graph.producer == PRODUCER and "codes" in graph.outputs:
@@ -62,20 +62,20 @@ def import_onnx(path: Path) -> Network:
             raise InputError("the graph has no input")
         port = ports[0]
         try:
-            return _import(graph, ports)
+            return _import(graph, ports, task)
         except NodeError as error:
             if len(ports) > 1 or port.shape != (1, 1) or (port.batch or 1) == 1:
                 raise
             # [n, 1] is a batch of single features or, as here, one column vector.
             try:
-                return _import(graph, [replace(port, shape=(port.batch, 1), axis=1, batch=1)])
+                return _import(graph, [replace(port, shape=(port.batch, 1), axis=1, batch=1)], task)
             except NodeError:
                 raise error from None
     except InputError as error:
         raise InputError(f"cannot import {path}: {error}") from None
 
 
-def _import(graph: Graph, ports: list[_Port]) -> Network:
+def _import(graph: Graph, ports: list[_Port], task: Task | None) -> Network:
     ends = np.cumsum([math.prod(port.shape) for port in ports])
     inputs = Values.of_inputs([int(ends[-1])])
     parts = zip(ports, np.split(inputs.positions, ends[:-1]), strict=True)
@@ -87,6 +87,9 @@ def _import(graph: Graph, ports: list[_Port]) -> Network:
     follower.follow(nodes)
     if not graph.nodes or not all(isinstance(follower.tensors.get(name), Values) for name in names):
         raise InputError("its outputs are not computed from its inputs")
+    logit = None if scores or task is Task.REGRESSION else find_rounded_sigmoid(graph)
+    logit = logit if logit and _is_a_logit(follower.tensors[logit]) else None
+    names = [logit] if logit else names
 
     # Whole batches show a graph that mixes samples. A huge fixed size is seldom needed.
     batch = ports[0].batch or PROBES
@@ -94,7 +97,14 @@ def _import(graph: Graph, ports: list[_Port]) -> Network:
 
     def run(rows: Reals) -> dict[str, Any]:
         columns = zip(ports, np.split(rows, ends[:-1], axis=1), strict=True)
-        return graph.run(nodes, {port.name: port.feed(part) for port, part in columns})
+
+        def imported(name: str, tensor: Any) -> Any:
+            values = follower.tensors[name]
+            if not isinstance(values, Values) or tensor.size != len(rows) * values.at.size:
+                return tensor.astype(np.float64)
+            return (values(rows).T if ports[0].axis else values(rows)).reshape(tensor.shape)
+
+        return graph.run(nodes, {port.name: port.feed(part) for port, part in columns}, imported)
 
     def original(x: Reals) -> Reals:
         padded = np.resize(x, (math.ceil(len(x) / batch) * batch, x.shape[1]))
@@ -108,10 +118,25 @@ def _import(graph: Graph, ports: list[_Port]) -> Network:
         classes = find_classes(graph, scores, run(np.zeros((few, ends[-1]))), few)
         meaning |= {"task": Task.CLASSIFICATION, "classes": classes}
     with blaming(_maker(graph.nodes, names[-1])):
-        network = build_network(join([follower.tensors[name] for name in names]), **meaning)
+        values = join([follower.tensors[name] for name in names])
         half = any(constant.dtype == np.float16 for constant in graph.constants.values())
-        check_import(network, original, dtype=ports[0].dtype, half=half)
-    return network
+        network = checked_network(values, original, dtype=ports[0].dtype, half=half)
+    return with_meaning(_with_last_sigmoid(network) if logit else network, **meaning)
+
+
+def _is_a_logit(values: Values) -> bool:
+    """Whether this is one neuron's sum, at most rounded."""
+    last = values.stem.layers[-1:]
+    rounded = values.direct and [layer.activation.name for layer in last] == ["linear"]
+    return values.at.size == 1 and (rounded or values.sums is not None)
+
+
+def _with_last_sigmoid(network: Network) -> Network:
+    """Puts a detector's sigmoid on its score, without the roundings on either side of it."""
+    network = network.with_plain_scores()
+    *hidden, last = network.layers
+    last = replace(last, activation=Activation("sigmoid"), output_format=None)
+    return replace(network, layers=[*hidden, last])
 
 
 def _rows(output: Any, batch: int, port: _Port) -> Any:
@@ -127,12 +152,7 @@ def _maker(nodes: list[Node], name: str) -> Node:
 def _meaning(graph: Graph, ports: list[_Port]) -> dict[str, Any]:
     """What the file says beyond its graph."""
     if graph.producer == PRODUCER and PRODUCER in graph.metadata:
-        try:
-            saved = json.loads(graph.metadata[PRODUCER])
-            meaning = {name: saved[name] for name in MEANING}
-        except (ValueError, LookupError, TypeError):
-            raise InputError("its metadata is damaged") from None
-        return {name: tuple(v) if isinstance(v, list) else v for name, v in meaning.items()}
+        return read_metadata(graph.metadata[PRODUCER])
     # skl2onnx gives every classifier a tail, and a data frame's columns an input each.
     task = Task.REGRESSION if graph.producer == "skl2onnx" else None
     columns = len(ports) > 1 and all(math.prod(port.shape) == 1 for port in ports)

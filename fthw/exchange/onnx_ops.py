@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from ..core.errors import InputError
 from ..core.formats import Word
 from ..core.network import Activation
 from .onnx_graph import QUANT_OPS, Graph, Node, attributes, blaming, constants_of, quant_of, reads
-from .rounding import Quant
-from .tracing import UNSUPPORTED, Values, WeightSteps, arithmetic, bound, join
+from .rounding import linear_quant
+from .stem import WeightSteps
+from .tracing import UNSUPPORTED, Values, arithmetic, join
 
 # These only move elements about, which ONNX Runtime shows by moving their positions.
 MOVES = {
@@ -21,6 +22,11 @@ MOVES = {
     *("Slice", "Split", "Gather", "ArrayFeatureExtractor"),
 }
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+_CODE_WORDS = {
+    f"{'int' if signed else 'uint'}{bits}": Word(signed, bits)
+    for signed in (True, False)
+    for bits in (2, 4, 8, 16)
+}
 
 
 class Follower:
@@ -43,6 +49,10 @@ class Follower:
         op, first = node.op_type, node.input[0] if node.input else ""
         if not varying:
             return self._constant(node, given)
+        if op == "DynamicQuantizeLinear":
+            raise InputError("its scale changes with each batch; use quantize_static instead")
+        if op == "QGemm" or op.startswith("QLinear"):
+            raise InputError("it is in the QOperator format; quantize with QuantFormat.QDQ instead")
         if op == "If" and first not in varying:  # as torch writes a squeeze
             branch = attributes(node)["then_branch" if given[first] else "else_branch"]
             self.tensors.update(constants_of(branch))
@@ -74,6 +84,12 @@ class Follower:
         outputs, grid = self.graph.evaluate(node, given), None
         if node.op_type in QUANT_OPS:
             grid = quant_of(node, [given[name] for name in node.input[1:]]).grid(outputs[0].shape)
+        elif node.op_type == "DequantizeLinear":
+            codes, _, *zero = (given[name] for name in node.input if name)
+            word = _CODE_WORDS.get(codes.dtype.name)
+            if word and not any(part.astype(int).any() for part in zero):
+                steps = self.graph.evaluate(node, given | {node.input[0]: np.ones_like(codes)})[0]
+                grid = WeightSteps(word, steps.astype(np.float64))
         elif node.op_type in MOVES and (grid := self.grids.get(node.input[0])):
             steps = self.graph.evaluate(node, given | {node.input[0]: grid.step})[0]
             grid = WeightSteps(grid.word, steps)
@@ -158,10 +174,9 @@ def _unary(op: str, x: Values, rest: list[Any], options: dict[str, Any]) -> Valu
             gain, bias, mean, variance = rest[:4]
             return x.normalized(mean, variance + options.get("epsilon", 1e-5), gain, bias)
         case "Relu":
-            return x.clip(0, np.inf)
+            return x.clip(0, None)
         case "Clip":
-            low, high = options.get("min", rest[0]), options.get("max", rest[1])
-            return x.clip(bound(low, -1), bound(high, 1))
+            return x.clip(options.get("min", rest[0]), options.get("max", rest[1]))
         case "HardSigmoid":
             return x.affine(options.get("alpha", 0.2), options.get("beta", 0.5)).clip(0, 1)
         case "LeakyRelu":
@@ -170,10 +185,26 @@ def _unary(op: str, x: Values, rest: list[Any], options: dict[str, Any]) -> Valu
             return x.leak(rest[0])
         case "Sigmoid" | "Tanh":
             return x.activate(Activation(op.lower()))
-        case "QuantizeLinear" if np.size(rest[0]) == 1:
-            zero = np.uint8(0) if rest[1] is None else rest[1]
-            word = Word(zero.dtype.kind == "i", zero.dtype.itemsize * 8)
-            return Quant(word, rest[0], float(zero.item())).follow(x).affine(1 / rest[0], zero)
-        case "DequantizeLinear" if np.size(rest[0]) == 1:
-            return x.affine(rest[0], -rest[0] * (0 if rest[1] is None else rest[1]))
+        case "QuantizeLinear":
+            size, zero = _size_and_zero(*rest[:2])
+            word = _code_word(rest[1], options)
+            return linear_quant(word, size, zero).follow(x).affine(1 / size, zero)
+        case "DequantizeLinear":
+            size, zero = _size_and_zero(*rest[:2])
+            return x.affine(size, -size * zero)
     raise InputError(UNSUPPORTED)
+
+
+def _size_and_zero(size: Any, zero: Any) -> tuple[float, int]:
+    if np.size(size) != 1:
+        raise InputError("activations need one scale for the whole layer")
+    return float(size.item()), 0 if zero is None else int(zero.item())
+
+
+def _code_word(zero: Any, options: dict[str, Any]) -> Word:
+    """The type that a `QuantizeLinear` gives: its zero point's, or else its `output_dtype`."""
+    named = helper.tensor_dtype_to_np_dtype(options.get("output_dtype") or TensorProto.UINT8)
+    dtype = named if zero is None else zero.dtype
+    if dtype.kind not in "iu":
+        raise InputError(f"activations can be rounded to 8 or 16-bit integers, not to {dtype.name}")
+    return _CODE_WORDS[dtype.name]

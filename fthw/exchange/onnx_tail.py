@@ -6,15 +6,17 @@ Exporters spell it in many ways, so it is judged by what it does to scores for e
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from ..core.errors import InputError
 from ..core.schema import Label
 from .imported import softmax
-from .onnx_graph import Graph, Node, blaming
+from .onnx_graph import ROUNDING_OPS, Graph, Node, blaming
 from .onnx_ops import MOVES
 
 _STARTS = {"Softmax", "LogSoftmax", "ArgMax", "ZipMap", "Greater", "Exp", "ReduceMax"}
-_PLUMBING = MOVES | {"Cast", "Sub", "Concat"}
+_ROUNDING = {*ROUNDING_OPS, "DequantizeLinear"}
+_PLUMBING = MOVES | _ROUNDING | {"Cast", "Sub", "Concat"}
 _MARGIN = 0.01  # small, so that a threshold other than a half shows
 
 
@@ -37,11 +39,21 @@ def find_scores(graph: Graph) -> str | None:
     return None
 
 
+def find_rounded_sigmoid(graph: Graph) -> str | None:
+    """What a last sigmoid reads, if the graph's one output is that sigmoid, rounded."""
+    makers = {name: node for node in graph.nodes for name in node.output}
+    maker, rounded = makers.get(graph.outputs[0]), False
+    while maker and maker.op_type in MOVES | _ROUNDING:
+        maker, rounded = makers.get(maker.input[0]), rounded or maker.op_type in _ROUNDING
+    found = maker and maker.op_type == "Sigmoid" and rounded and len(graph.outputs) == 1
+    return maker.input[0] if maker and found else None
+
+
 def find_classes(
     graph: Graph, scores: str, tensors: dict[str, Any], batch: int
 ) -> tuple[Label, ...]:
     """The labels that the tail gives, if any. `tensors` are from a batch run up to the scores."""
-    nodes = graph.needed_for(graph.outputs, known=tensors)
+    nodes = _unrounded(graph.needed_for(graph.outputs, known=tensors), scores)
     shape, dtype, outputs = (
         tensors[scores].shape,
         tensors[scores].dtype,
@@ -68,6 +80,18 @@ def find_classes(
                 )
         classes = tuple(labels.tolist())
     return classes
+
+
+def _unrounded(nodes: list[Node], scores: str) -> list[Node]:
+    """The tail without its rounding of probabilities, which can only turn a lead into a tie."""
+    varying, kept = {scores}, []
+    for node in nodes:
+        if not varying.isdisjoint(node.input):
+            varying.update(node.output)
+            if node.op_type in _ROUNDING:
+                node = helper.make_node("Identity", node.input[:1], node.output, node.name)
+        kept.append(node)
+    return kept
 
 
 def _are_probabilities(table: Any, scores: Any) -> bool:

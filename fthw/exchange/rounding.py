@@ -7,9 +7,10 @@ import numpy as np
 
 from ..core.arrays import Reals
 from ..core.errors import InputError, require_choice
-from ..core.formats import Format, Rounding, Word
+from ..core.formats import Format, Rounding, Word, step
 from ..core.network import Activation
-from .tracing import Values, WeightSteps
+from .stem import WeightSteps
+from .tracing import Values, is_whole
 
 _MODES = {
     "ROUND": np.rint,
@@ -56,29 +57,20 @@ class Quant:
     def grid(self, shape: tuple[int, ...]) -> WeightSteps | None:
         if np.any(self.zero):
             return None
-        step = np.broadcast_to(np.asarray(self.step, np.float64), shape)
-        return WeightSteps(Word(True, 2) if self.bipolar else self.word, step)
+        steps = np.broadcast_to(np.asarray(self.step, np.float64), shape)
+        return WeightSteps(Word(True, 2) if self.bipolar else self.word, steps)
 
     def follow(self, values: Values) -> Values:
         """Formats have powers of two for steps, so the rest of a step moves into the weights."""
         if self.bipolar:
             raise InputError("a sign activation is not supported")
-        word, (low, high), step = self.word, self.ends, np.asarray(self.step, np.float64)
-        frac = 1 - int(np.frexp(step.max())[1])
-        unit = 2.0**-frac
-        scaled = values.affine(unit / step, self.zero * unit)
-        format = Format(word.signed, word.bits, frac, self._rounding())
-        if self.narrow and word.signed:  # these codes are an unsigned word's, shifted
-            grid = scaled.summed().layer(Activation()).weight_formats
-            if grid and format.rounding is Rounding.HALF_EVEN:
-                raise InputError("ties cannot be rounded to even in a narrow signed range")
-            shifted = scaled.affine(shift=-low * unit).clip(0, (high - low) * unit)
-            rounded = _round(shifted, replace(format, signed=False)).affine(shift=low * unit)
-        else:
-            rounded = _round(
-                _absorb(scaled).clip(0, high * unit) if self.narrow else scaled, format
-            )
-        return rounded.affine(step / unit, -self.zero * step)
+        word, size = self.word, np.asarray(self.step, np.float64)
+        if not _gives_whole_numbers(values.affine(1 / size, self.zero)):
+            frac = 1 - int(np.frexp(np.abs(size).max())[1])
+            format, unit = Format(word.signed, word.bits, frac, self._rounding()), 2.0**-frac
+            rounded = _round(values.affine(unit / size, self.zero * unit), format)
+            values = rounded.affine(size / unit, -self.zero * size)
+        return values.clip(*np.sort([(end - self.zero) * size for end in self.ends], axis=0))
 
     def _rounding(self) -> Rounding:
         if self.mode == "HALF_UP" and not self.word.signed:
@@ -86,6 +78,27 @@ class Quant:
         if self.mode not in ("ROUND", "HALF_EVEN", "FLOOR"):
             raise InputError(f"activations cannot be rounded {self.mode}")
         return Rounding.FLOOR if self.mode == "FLOOR" else Rounding.HALF_EVEN
+
+
+def linear_quant(word: Word, size: float, zero: int) -> Quant:
+    """ONNX's `QuantizeLinear`, which adds its zero point after rounding, not before."""
+    # Only the codes' distances from the zero point matter. A ReLU's are held unsigned.
+    same = Word(zero != word.min, word.bits)
+    word, zero = same, zero - word.min + same.min
+    if zero % 2 and np.frexp(size)[0] == 0.5:
+        # With such a step ties are common, and an odd zero point would send them the other way.
+        # Counted from the word's other end, the zero point is even.
+        return Quant(word, -size, word.min + word.max - zero)
+    return Quant(word, size, zero)
+
+
+def _gives_whole_numbers(values: Values) -> bool:
+    """Whether the values are rounded already, to a step that makes whole numbers of them."""
+    format = values.stem.format
+    if values.sums or not format:
+        return False
+    per_code = values.scale * step(format.frac)
+    return is_whole(per_code) and bool(np.rint(per_code).all()) and is_whole(values.shift)
 
 
 def _absorb(values: Values) -> Values:
@@ -113,13 +126,7 @@ def _absorb(values: Values) -> Values:
 
 def _round(values: Values, format: Format) -> Values:
     values = _absorb(values.with_input_scaling())
-    stem = values.stem
     plain = not values.sums and (values.scale == 1).all() and not values.shift.any()
-    current = stem.layers[-1].output_format if stem.layers else stem.input_format
-    if plain and current == format:
-        return values
-    if plain and not current and not stem.layers:
-        return replace(values, stem=replace(stem, input_format=format))
-    if current or not plain:
-        values = values.activate(Activation())
-    return replace(values, stem=values.stem.ending_in(output_format=format))
+    if values.stem.format or not plain:
+        values = values.activate(Activation("linear" if format.signed else "relu"))
+    return replace(values, stem=values.stem.rounded(format))

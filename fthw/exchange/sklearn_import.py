@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Activation, Network
-from .imported import build_network, check_import
+from .imported import checked_network, with_meaning
 from .tracing import Values, join
 
 _ACTIVATIONS = {"relu": "relu", "logistic": "sigmoid", "tanh": "tanh"}
@@ -34,11 +34,10 @@ def from_sklearn(estimator: Any) -> Network:
         classes = tuple(getattr(estimator, "classes_", ()))
         task = Task.CLASSIFICATION if classes else Task.REGRESSION
         features = None if names is None else tuple(names)
-        network = build_network(values, task, classes=classes, features=features)
-        _check(network, estimator)
+        network = _checked(values, estimator, features, classifies=bool(classes))
     except InputError as error:
         raise InputError(f"cannot import {type(estimator).__name__}: {error}") from None
-    return network
+    return with_meaning(network, task, classes=classes, features=features)
 
 
 def _follow(step: Any, x: Values) -> Values:
@@ -105,13 +104,15 @@ def _branches(step: Any) -> list[tuple[Any, Any]]:
     return branches
 
 
-def _check(network: Network, estimator: Any) -> None:
+def _checked(
+    values: Values, estimator: Any, features: tuple[str, ...] | None, *, classifies: bool
+) -> Network:
     def original(x: Any) -> Any:
-        if features := network.schema.features:  # columns may have been picked by name
+        if features:  # columns may have been picked by name
             import polars
 
             x = polars.DataFrame(x, list(features), orient="row")
-        return (estimator.predict_proba if network.schema.classifies else estimator.predict)(x)
+        return (estimator.predict_proba if classifies else estimator.predict)(x)
 
     with warnings.catch_warnings(action="ignore"):
-        check_import(network, original, probabilities=network.schema.classifies)
+        return checked_network(values, original, probabilities=classifies)

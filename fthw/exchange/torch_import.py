@@ -1,6 +1,9 @@
 """From a torch module to a network, by watching its `forward` work on one sample."""
 
+import copy
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +15,9 @@ from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Activation, Network
 from ..core.schema import Label
-from .imported import build_network, check_import
+from .imported import checked_network, with_meaning
 from .models import explained
-from .tracing import UNSUPPORTED, Values, arithmetic, bound, join
+from .tracing import UNSUPPORTED, Values, arithmetic, join
 
 _MOVES = {
     *("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "ravel", "squeeze"),
@@ -42,20 +45,51 @@ def from_torch(
     `example` is a batch of inputs, needed only if `forward` takes no [samples, features] tensor.
     The other options are those of `load`.
     """
-    if not isinstance(module, torch.nn.Module) or isinstance(module, torch.jit.ScriptModule):
-        kind = type(module).__name__
-        raise InputError(f"from_torch takes a torch.nn.Module that is not scripted, not a {kind}")
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
+    _require_plain_module(module)
+    module = getattr(module, "_orig_mod", module)  # what torch.compile wrapped
     try:
-        with torch.no_grad():
-            network = _import(module, example)
+        with torch.no_grad(), torch.random.fork_rng(devices=[]), _uncompiled():
+            private = _copy(module)
+            private.eval()
+            network = _import(private, example)
     except InputError as error:
         raise InputError(f"cannot import {type(module).__name__}: {error}") from None
-    finally:
-        for part, training in modes.items():
-            part.training = training
     return explained(network, task, classes, input_scale, input_offset)
+
+
+def _require_plain_module(module: object) -> None:
+    """Refuse what has no Python `forward` to watch."""
+    for part in module.modules() if isinstance(module, torch.nn.Module) else [module]:
+        if any(kind.__module__.startswith("torch.export") for kind in type(part).__mro__):
+            raise InputError(
+                "from_torch cannot follow what torch.export makes; pass the original module, or "
+                'load the file from torch.onnx.export(program, f="model.onnx", dynamo=True)'
+            )
+        if isinstance(part, torch.jit.ScriptModule):
+            raise InputError("from_torch cannot follow a scripted module; export it to ONNX")
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"from_torch takes a torch.nn.Module, not a {type(module).__name__}")
+
+
+def _uncompiled() -> AbstractContextManager[Any]:
+    """Runs compiled parts as plain Python. The compiler takes seconds to load, so only if it is."""
+    loaded = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if loaded else nullcontext()
+
+
+def _copy(module: torch.nn.Module) -> torch.nn.Module:
+    """A deep copy, since `eval` and `forward` may change a module.
+
+    What cannot be copied is shared, such as an open file or a pruned layer's computed weights.
+    """
+    parts = {id(part): part for part in module.modules()}
+    shared = {}
+    for value in (value for part in parts.values() for value in vars(part).values()):
+        try:
+            copy.deepcopy(value, dict(parts))
+        except Exception:  # the user's objects may raise anything
+            shared[id(value)] = value
+    return copy.deepcopy(module, shared)
 
 
 def _import(module: torch.nn.Module, example: Any) -> Network:
@@ -87,14 +121,13 @@ def _follow(module: torch.nn.Module, shape: tuple[int, ...], like: torch.Tensor)
     values, tail = watcher.known[id(output)][1], watcher.tail
     if tail and values is not tail.scores:
         raise InputError(f"{tail.name} can only be the last step of a dense chain")
-    network = build_network(join([values]), Task.CLASSIFICATION if tail else None)
 
     def original(x: Reals) -> Reals:
         with _Bare():
             return _numbers(module(torch.tensor(x).reshape(-1, *shape).to(like)))
 
-    check_import(network, original, half=like.itemsize == 2)
-    return network
+    network = checked_network(join([values]), original, half=like.itemsize == 2)
+    return with_meaning(network, Task.CLASSIFICATION if tail else None)
 
 
 class _Bare(TorchFunctionMode):
@@ -235,7 +268,7 @@ def _apply(
         case "neg":
             return x.affine(-1.0)
         case "relu":
-            return x.clip(0, np.inf)
+            return x.clip(0, None)
         case "relu6":
             return x.clip(0, 6)
         case "hardtanh":
@@ -243,7 +276,9 @@ def _apply(
         case "hardsigmoid":
             return x.affine(1 / 6, 0.5).clip(0, 1)
         case "clamp" | "clip" | "clamp_min":
-            return x.clip(bound(given(0, "min"), -1), bound(given(1, "max"), 1))
+            return x.clip(given(0, "min"), given(1, "max"))
+        case "clamp_max":
+            return x.clip(None, given(0, "max"))
         case "leaky_relu":
             return x.leak(given(0, "negative_slope", 0.01))
         case "prelu":

@@ -6,66 +6,19 @@ affine between two activations folds into one layer, however the model spells it
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Codes, Reals
 from ..core.errors import InputError
-from ..core.formats import Format, Word
-from ..core.network import Activation, Dense
-from ..core.progress import log
+from ..core.formats import Word, step
+from ..core.network import Activation
 from ..core.schema import Scaling
+from .stem import Stem, Sums, WeightSteps
 
 UNSUPPORTED = "it is not a dense layer, a ReLU (plain, leaky or clipped), a sigmoid or a tanh"
-
-
-@dataclass(frozen=True, eq=False)
-class WeightSteps:
-    """Weights that are whole multiples of `step`, with codes that fit `word`."""
-
-    word: Word
-    step: Reals
-
-
-@dataclass(frozen=True, eq=False)
-class Sums:
-    """A layer that has no activation yet. Its grid, if it has one, has a step per neuron."""
-
-    weights: Reals
-    bias: Reals
-    grid: WeightSteps | None = None
-
-    def layer(self, activation: Activation) -> Dense:
-        formats = None
-        if self.grid:
-            word, (mantissa, exponent) = self.grid.word, np.frexp(self.grid.step)
-            if (mantissa == 0.5).all():
-                formats = tuple(Format(word.signed, word.bits, 1 - int(e)) for e in exponent)
-            else:
-                log.info("weights whose scale is no power of two do not keep their format")
-        return Dense(self.weights, self.bias if self.bias.any() else None, activation, formats)
-
-
-@dataclass(frozen=True, eq=False)
-class Stem:
-    """The finished start of a network."""
-
-    inputs: Scaling
-    input_format: Format | None = None
-    layers: tuple[Dense, ...] = ()
-
-    @property
-    def width(self) -> int:
-        return len(self.layers[-1].weights if self.layers else self.inputs)
-
-    def same_as(self, other: "Stem") -> bool:
-        same = (self.layers, self.input_format) == (other.layers, other.input_format)
-        return same and self.inputs.same_as(other.inputs)
-
-    def ending_in(self, **changes: Any) -> "Stem":
-        return replace(self, layers=(*self.layers[:-1], replace(self.layers[-1], **changes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +38,15 @@ class Values:
 
     @classmethod
     def of_inputs(cls, shape: Sequence[int]) -> "Values":
-        return cls.of(Stem(Scaling.identity(math.prod(shape))), None, shape)
+        features = math.prod(shape)
+        open_ends = np.repeat([[-np.inf], [np.inf]], features, axis=1)
+        return cls.of(Stem(Scaling.identity(features), open_ends), None, shape)
+
+    def __call__(self, x: Reals) -> Reals:
+        """The tensor for each of the samples `x`, flattened."""
+        source = self.stem(x)
+        source = source @ self.sums.weights.T + self.sums.bias if self.sums else source
+        return source[:, self.at.ravel()] * self.scale.ravel() + self.shift.ravel()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -148,7 +109,8 @@ class Values:
         gain[self.at[used]], offset[self.at[used]] = self.scale[used], self.shift[used]
         old, scale = self.stem.inputs, self.scale / gain[self.at]
         inputs = Scaling(old.undo(-offset / gain), old.scale / gain)
-        return Values(Stem(inputs), None, self.at, scale, self.shift - scale * offset[self.at])
+        stem = Stem(inputs, np.sort(self.stem.input_limits * gain + offset, axis=0))
+        return Values(stem, None, self.at, scale, self.shift - scale * offset[self.at])
 
     def summed(self) -> Sums:
         """These values as a layer on top of the stem."""
@@ -164,10 +126,47 @@ class Values:
     def activate(self, activation: Activation) -> "Values":
         values = self.with_input_scaling()
         layers = (*values.stem.layers, values.summed().layer(activation))
-        return Values.of(replace(values.stem, layers=layers), None, self.shape)
+        extra = values.stem.extra_layers + (not values.sums)
+        return Values.of(replace(values.stem, layers=layers, extra_layers=extra), None, self.shape)
 
-    def clip(self, low: float, high: float) -> "Values":
+    def clip(self, low: Any, high: Any) -> "Values":
+        """`low` and `high` are numbers or arrays, or None for an open end."""
+        low, high = _bound(low, -1), _bound(high, 1)
+        values = self.affine(shift=np.zeros(np.broadcast(low, high).shape))
+        low = np.minimum(low, high)  # crossed bounds give the upper one, in ONNX and in torch
+        return values._clamped_before_rounding(low, high) or values._rectified(low, high)
+
+    def _clamped_before_rounding(self, low: Reals, high: Reals) -> "Values | None":
+        """The clip as part of encoding the inputs, or of a layer's rounding, if it can be."""
+        stem, format = self.stem, self.stem.format
+        if self.sums or not self.scale.all() or len(np.unique(self.at)) < self.at.size:
+            return None
+        ends = np.sort([np.ravel((end - self.shift) / self.scale) for end in (low, high)], axis=0)
+        if format:
+            # Clipping at a code gives the same result before rounding as after it.
+            codes = np.clip(ends / step(format.frac), format.word.min, format.word.max)
+            if not is_whole(codes):
+                return None
+            codes = np.rint(codes)
+            if (codes[0] == format.word.min).all() and (codes[1] == format.word.max).all():
+                return self
+            ends = codes * step(format.frac)
+            uniform = self.at.size == stem.width and not np.ptp(codes, axis=1).any()
+            if uniform and (held := stem.held_to(format, *map(int, codes[:, 0]))):
+                return replace(self, stem=held[0], shift=self.shift + self.scale * held[1])
+            if uniform and not stem.layers:
+                stem = stem.rounded(replace(format, **asdict(Word.holding(*codes[:, 0]))))
+        if stem.layers:
+            return None
+        limits, at = stem.input_limits.copy(), self.at.ravel()
+        limits[:, at] = limits[:, at].clip(*ends)
+        return replace(self, stem=replace(stem, input_limits=limits))
+
+    def _rectified(self, lows: Reals, highs: Reals) -> "Values":
         """Any clip is a clipped ReLU between two shifts."""
+        low, high = float(lows.max()), float(highs.max())
+        if (lows != low).any() or (highs != high).any():
+            raise InputError("a clip needs the same bounds for the whole layer")
         last = self.stem.layers[-1] if self.stem.layers and self.direct else None
         plain = (self.scale == 1).all() and not self.shift.any()
         if last and plain and last.activation.name == "relu" and not last.output_format:
@@ -176,7 +175,7 @@ class Values:
                 merged = replace(relu, limit=limit if limit < np.inf else None)
                 return replace(self, stem=self.stem.ending_in(activation=merged))
         if low == -np.inf:
-            return self if high == np.inf else self.affine(-1).clip(-high, np.inf).affine(-1)
+            return self if high == np.inf else self.affine(-1).clip(-high, None).affine(-1)
         relu = Activation("relu", limit=high - low if high < np.inf else None)
         return self.affine(shift=-low).activate(relu).affine(shift=low)
 
@@ -196,15 +195,27 @@ class Values:
 
 def join(parts: Sequence[Values]) -> Values:
     """Several tensors, flattened and end to end."""
-    first = parts[0]
-    if not all(part.stem.same_as(first.stem) for part in parts):
-        raise InputError("it joins different layers, as a skip connection or a branch does")
+    first, stem = parts[0], _common_stem(parts)
     if all(part.sums is first.sums for part in parts):
         fields = zip(*((part.at, part.scale, part.shift) for part in parts), strict=True)
-        return Values(first.stem, first.sums, *(np.concatenate(f, axis=None) for f in fields))
+        return Values(stem, first.sums, *(np.concatenate(f, axis=None) for f in fields))
     layers = [part.summed() for part in parts]
     sums = Sums(np.vstack([s.weights for s in layers]), np.hstack([s.bias for s in layers]))
-    return Values.of(first.stem, sums, sums.bias.shape)
+    return Values.of(stem, sums, sums.bias.shape)
+
+
+def _common_stem(parts: Sequence[Values]) -> Stem:
+    """The parts may clamp different features, but not one feature in two ways."""
+    stem = parts[0].stem
+    limits, reads = stem.input_limits.copy(), []
+    for part in parts:
+        reads.append(slice(None) if part.sums or part.stem.layers else part.at.ravel())
+        limits[:, reads[-1]] = part.stem.input_limits[:, reads[-1]]
+    for part, read in zip(parts, reads, strict=True):
+        same_clamp = np.array_equal(limits[:, read], part.stem.input_limits[:, read])
+        if not (same_clamp and part.stem.same_layers_as(stem)):
+            raise InputError("it joins different layers, as a skip connection or a branch does")
+    return replace(stem, input_limits=limits)
 
 
 def arithmetic(op: str, left: Any, right: Any) -> Any:
@@ -232,15 +243,18 @@ def arithmetic(op: str, left: Any, right: Any) -> Any:
         case "Mul", _:
             return x.affine(other)
         case "Max", _:
-            return x.clip(bound(other, -1), np.inf)
+            return x.clip(other, None)
         case "Min", _:
-            return x.clip(-np.inf, bound(other, 1))
+            return x.clip(None, other)
     raise InputError(UNSUPPORTED)
 
 
-def bound(given: Any, side: int) -> float:
+def is_whole(codes: Reals) -> bool:
+    """Whether these are whole numbers, but for the error of a float32 step."""
+    return bool(np.allclose(codes, np.rint(codes), rtol=2e-7, atol=1e-5))
+
+
+def _bound(given: Any, side: int) -> Reals:
     """One end of a clip. Old exporters write the largest float for none."""
-    if given is not None and np.ptp(given):
-        raise InputError("a clip needs the same bounds for the whole layer")
-    bound = np.inf if given is None else float(np.ravel(given)[0])
-    return bound if abs(bound) < 1e38 else side * np.inf
+    bound = np.asarray(np.inf if given is None else given, np.float64)
+    return np.where(np.abs(bound) < 1e38, bound, side * np.inf)

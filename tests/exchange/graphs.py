@@ -47,7 +47,12 @@ class Builder:
         graph = helper.make_graph(self.nodes, "graph", inputs, ports, self.constants)
         opsets = {"": self.opset} | {node.domain: 1 for node in self.nodes if node.domain}
         imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
-        onnx.save(helper.make_model(graph, opset_imports=imports, ir_version=8), path)
+        onnx.save(
+            helper.make_model(
+                graph, opset_imports=imports, ir_version=10 if self.opset > 20 else 8
+            ),
+            path,
+        )
         return path
 
 

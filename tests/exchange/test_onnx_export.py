@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
 
 import fthw
+from fthw.core.modelfile import model_bytes
 from fthw.core.network import Activation, Dense, Network, Radial
 from fthw.core.schema import Scaling, Schema
 from tests.exchange.graphs import assert_close, run_onnx
@@ -86,3 +89,25 @@ def test_only_our_own_file_is_replaced(path):
     with pytest.raises(fthw.InputError, match="left as it is"):
         fthw.to_onnx(NETWORKS["rbf"], path)
     assert onnx.load(path) == theirs
+
+
+def test_a_round_trip_remembers_the_split(path, digits_mlp):
+    network = digits_mlp.source
+    fthw.to_onnx(network, path)
+    again = replace(network, schema=replace(network.schema, split=fthw.load(path).schema.split))
+    assert network.schema.split is not None and model_bytes(again) == model_bytes(network)
+
+
+def test_older_metadata_is_read_and_damaged_metadata_refused(path):
+    fthw.to_onnx(NETWORKS["regression"], path)
+    graph = onnx.load(path)
+    older = '{"task": "regression", "features": ["a", "b", "c"], "targets": null, "lags": 3}'
+    graph.metadata_props[0].value = older
+    onnx.save(graph, path)
+    schema = fthw.load(path).schema
+    assert (schema.features, schema.lags, schema.split) == (("a", "b", "c"), 3, None)
+    for damaged in older[:-5], "[]", older.replace('"lags": 3', '"tensors": "AAAA"'):
+        graph.metadata_props[0].value = damaged
+        onnx.save(graph, path)
+        with pytest.raises(fthw.InputError, match="metadata is damaged"):
+            fthw.load(path)

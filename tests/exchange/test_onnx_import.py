@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 from scipy.special import log_softmax, softmax
 
@@ -277,3 +278,23 @@ def test_outside_models_import_and_verify(outside, name):
     assert_close(finish(network.forward(x), axis=1) if finish else network.forward(x), expected)
     result = fthw.verify(fthw.Design(fthw.quantize(network, x), lanes=8), x[:3], seconds=None)
     assert (result.samples, result.mismatches) == (3, 0)
+
+
+@pytest.mark.parametrize("batch", ["N", 24])
+def test_an_old_opset_keeps_its_meaning(path, batch):
+    """Before opset 7, `axis` said where a broadcast starts."""
+    g = Builder((batch, 2, 2), opset=6)
+    shift, weights, bias = np.array([10.0, -10.0]), g.w(4, 3), g.w(3)
+    x = g.Flatten(g.Add("x", shift, broadcast=1, axis=1))
+    network = fthw.load(g.save(path, g.Gemm(x, weights, bias, broadcast=1)))
+    assert_close(network.forward(X), (X + shift.repeat(2)) @ weights + bias)
+
+
+def test_a_new_opset_is_converted_and_an_unknown_one_refused(path):
+    g = Builder(opset=onnx.defs.onnx_opset_version())
+    weights = g.w(4, 3)
+    output = g.MatMul(g.Flatten("x"), weights)
+    assert_close(fthw.load(g.save(path, output)).forward(X), X @ weights)
+    g.opset += 1
+    with pytest.raises(fthw.InputError, match="too new; upgrade onnx"):
+        fthw.load(g.save(path, output))

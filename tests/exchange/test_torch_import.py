@@ -1,5 +1,6 @@
 """Modules as people write them, imported directly and through torch's ONNX exporters."""
 
+import threading
 import warnings
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.utils import prune
 
 import fthw
 from tests.exchange.graphs import assert_close
@@ -74,8 +76,17 @@ def test_equals_the_module(name):
     assert_close(network.forward(X), module.eval()(X).detach().numpy())
 
 
-@pytest.mark.parametrize("dynamo", [False, pytest.param(True, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", MODULES)
+QUICK = ("sequential", "viewed")  # the newer exporter takes about a second for each module
+
+
+@pytest.mark.parametrize(
+    ("name", "dynamo"),
+    [
+        pytest.param(name, dynamo, marks=[pytest.mark.slow] * (dynamo and name not in QUICK))
+        for name in MODULES
+        for dynamo in (False, True)
+    ],
+)
 def test_through_onnx(tmp_path, name, dynamo):
     module, path = make(name).eval(), tmp_path / "m.onnx"
     batch = {"dynamic_shapes": [{0: "N"}]} if dynamo else {"dynamic_axes": {"x": {0: "N"}}}
@@ -127,3 +138,54 @@ def test_a_write_through_a_view_is_not_missed():
 
     with pytest.raises(fthw.InputError):
         fthw.from_torch(Custom(forward))
+
+
+class Merging(nn.Linear):
+    """Changes its weights on entering evaluation mode, as LoRA layers do, and counts its calls."""
+
+    def __init__(self):
+        super().__init__(6, 2)
+        self.register_buffer("calls", torch.zeros(1))
+        self.lock = threading.Lock()  # cannot be copied
+
+    def train(self, mode=True):
+        self.weight.data *= 0.5 if mode else 2
+        return super().train(mode)
+
+    def forward(self, x):
+        self.calls += 1
+        return F.dropout(super().forward(x), training=True)
+
+
+def test_the_module_is_left_untouched():
+    module = nn.Sequential(Merging(), prune.l1_unstructured(nn.Linear(2, 2), "weight", 1))
+    before, random = {k: v.clone() for k, v in module.state_dict().items()}, torch.get_rng_state()
+    network = fthw.from_torch(module)
+    assert all(torch.equal(value, before[key]) for key, value in module.state_dict().items())
+    assert module[0].training and torch.equal(torch.get_rng_state(), random)
+    assert_close(
+        network.layers[0].weights, (2 * module[1].weight @ module[0].weight).detach().numpy()
+    )
+
+
+@pytest.mark.parametrize("how", ["whole", "in place", "one part"])
+def test_compiled_modules_import(how):
+    module = make("batch norm").eval()
+    expected = module(X).detach().numpy()
+    if how == "in place":
+        module.compile()
+    elif how == "one part":
+        module[0] = torch.compile(module[0])
+    network = fthw.from_torch(torch.compile(module) if how == "whole" else module)
+    assert_close(network.forward(X), expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_exported_program_is_refused_with_a_way_that_works(tmp_path):
+    module = make("batch norm").eval()
+    program = torch.export.export(module, (X,))
+    for given in program, program.module():
+        with pytest.raises(fthw.InputError, match=r"torch\.export makes.*torch\.onnx\.export"):
+            fthw.from_torch(given)
+    torch.onnx.export(program, f=tmp_path / "m.onnx", dynamo=True)
+    assert_close(fthw.load(tmp_path / "m.onnx").forward(X), module(X).detach().numpy())

@@ -1,0 +1,110 @@
+"""The layers that an import has finished so far, and the one that it is still adding up."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Reals
+from ..core.formats import Format, Rounding, Word, step
+from ..core.network import Activation, Dense, Network
+from ..core.progress import log
+from ..core.schema import Scaling, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class WeightSteps:
+    """Weights that are whole multiples of `step`, with codes that fit `word`."""
+
+    word: Word
+    step: Reals
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """A layer that has no activation yet. Its grid, if it has one, has a step per neuron."""
+
+    weights: Reals
+    bias: Reals
+    grid: WeightSteps | None = None
+
+    def layer(self, activation: Activation) -> Dense:
+        formats = None
+        if self.grid:
+            word, (mantissa, exponent) = self.grid.word, np.frexp(self.grid.step)
+            if (mantissa == 0.5).all():
+                formats = tuple(Format(word.signed, word.bits, 1 - int(e)) for e in exponent)
+            else:
+                log.info("weights whose scale is no power of two do not keep their format")
+        return Dense(self.weights, self.bias if self.bias.any() else None, activation, formats)
+
+
+@dataclass(frozen=True, eq=False)
+class Stem:
+    """The finished start of a network."""
+
+    inputs: Scaling
+    input_limits: Reals  # as [low and high, features], infinite where there is no clamp
+    input_format: Format | None = None
+    layers: tuple[Dense, ...] = ()
+    extra_layers: int = 0  # those that only pass values on, to round or activate them again
+
+    @property
+    def width(self) -> int:
+        return len(self.layers[-1].weights if self.layers else self.inputs)
+
+    @property
+    def format(self) -> Format | None:
+        """That to which its outputs are rounded."""
+        return self.layers[-1].output_format if self.layers else self.input_format
+
+    def same_layers_as(self, other: "Stem") -> bool:
+        same = (self.layers, self.input_format) == (other.layers, other.input_format)
+        return same and self.inputs.same_as(other.inputs)
+
+    def network(self, schema: Schema) -> Network:
+        limits = self.input_limits if np.isfinite(self.input_limits).any() else None
+        return Network(self.layers, schema, self.input_format, limits)
+
+    def __call__(self, x: Reals) -> Reals:
+        values = self.inputs.apply(x).clip(*self.input_limits)
+        if format := self.input_format:
+            values = format.decode(format.encode(values))
+        for layer in self.layers:
+            values = layer.activate(layer.accumulate(values))
+        return values
+
+    def ending_in(self, **changes: Any) -> "Stem":
+        return replace(self, layers=(*self.layers[:-1], replace(self.layers[-1], **changes)))
+
+    def rounded(self, format: Format) -> "Stem":
+        if self.layers:
+            return self.ending_in(output_format=format)
+        return replace(self, input_format=format)
+
+    def held_to(self, format: Format, low: int, high: int) -> "tuple[Stem, float] | None":
+        """This stem with its `format` held to the codes `low` to `high`, if a layer can do that.
+
+        The number must then be added to its outputs.
+        """
+        word, unit = Word.holding(low, high), float(step(format.frac))
+        if (word.min, word.max) == (low, high):
+            return self.rounded(replace(format, **asdict(word))), 0
+        if not self.layers or low == high:
+            return None
+        last = self.layers[-1]
+        activation = last.activation
+        plain_relu = activation.name == "relu" and not activation.slope and low >= 0
+        # An odd shift would send ties to odd codes, and sums of fixed-point products often tie.
+        moves_ties = low % 2 and format.rounding is Rounding.HALF_EVEN and last.weight_formats
+        limit = min(high * unit, activation.limit or np.inf) - low * unit
+        if not (plain_relu or activation.name == "linear") or moves_ties or limit <= 0:
+            return None
+        # Counted from `low`, the codes are those of a clipped ReLU.
+        bias = np.zeros(self.width) if last.bias is None else last.bias
+        stem = self.ending_in(
+            bias=bias - low * unit if low else last.bias,
+            activation=Activation("relu", limit=limit),
+            output_format=replace(format, signed=False, bits=(high - low).bit_length()),
+        )
+        return stem, low * unit
