@@ -1,13 +1,16 @@
 """What quantizing costs, beside plain rounding in the same formats and the float model."""
 
 import argparse
+import contextlib
 import logging
+import time
 from pathlib import Path
 
 import numpy as np
 
 import fthw
 from fthw.quantization.losses import measure_loss
+from tests.quantization.floats import DRAWS, heavy_tailed, widths
 
 from .common import show
 
@@ -47,12 +50,30 @@ def score(model, test):
     return format(model.score(test.x, test.y), ".2%" if model.schema.classifies else ".4g")
 
 
+def heavy_tails(name, networks, rows):
+    """A row of the table: each network on each kind of input, judged on 50,000 new rows."""
+    errors, bits, seconds = [], [], []
+    for seed, network in enumerate(networks):
+        for draw in DRAWS.values():
+            x = draw(np.random.default_rng(1000 + seed), (rows + 50_000, network.sizes[0]))
+            start = time.perf_counter()
+            with contextlib.suppress(fthw.CheckError):
+                quantized = fthw.quantize(network, x[:rows])
+                seconds.append(time.perf_counter() - start)
+                errors.append(measure_loss(quantized, x[rows:]).error)
+                bits.append(np.mean(widths(quantized)))
+    cases = len(networks) * len(DRAWS)
+    counts = [cases, cases - len(errors), sum(error > 0.02 for error in errors)]
+    figures = [f"{np.median(errors):.2%}", f"{max(errors):.2%}", f"{np.mean(bits):.1f}"]
+    return [name, f"{rows:,}", *counts, *figures, f"{np.median(seconds):.1f}"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("outside", nargs="?", type=Path, help="a folder with onnx/ and data/")
     logging.getLogger("fthw").setLevel(logging.ERROR)
-    rows, narrow = [], []
-    for name, network, train, test in cases(parser.parse_args().outside):
+    outside, rows, narrow = parser.parse_args().outside, [], []
+    for name, network, train, test in cases(outside):
         plain, eight, default = (
             fthw.quantize(network, train.x, train.y, **options)
             for options in ({"bits": 8, "compensate": False}, {"bits": 8}, {})
@@ -69,6 +90,14 @@ def main():
     errors = ["error: 8 bits, plain rounding", "8 bits", "default", "default's widest word"]
     show("Held-out rows", ["network", *errors, "score: float", "8 bits", "default"], rows)
     show("Digits, narrow weights", ["weight bits", "digits", "quantized", "fine-tuned"], narrow)
+
+    families = {"random, 5-24×5-3": [heavy_tailed(1000 + seed) for seed in range(10)]}
+    if outside:
+        acas = fthw.load(outside / "onnx/acas_xu_5_8.onnx", task="regression")
+        families["ACAS Xu 5_8"] = [acas] * 5
+    tails = [heavy_tails(*family, rows) for family in families.items() for rows in (1000, 200)]
+    counts = ["network", "rows", "cases", "refused", "over 2%"]
+    show("Heavy tails", [*counts, "median error", "worst", "mean bits", "seconds"], tails)
 
 
 if __name__ == "__main__":

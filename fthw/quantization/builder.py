@@ -45,7 +45,7 @@ class _Builder:
         ):
             source, extent = refitted(source, extent)
         self.layers, self.schema, self.input_extent = source.layers, source.schema, extent
-        inputs = replace(source, input_format=None).scaled_inputs(data.rows[data.fitted])
+        inputs = replace(source, input_format=None).scaled_inputs(data.fitted)
         self.values = [inputs, *data.values[1:]]
 
     def network(self) -> QuantizedNetwork:
@@ -67,7 +67,7 @@ class _Builder:
     def _extent(self, stage: int) -> Extent:
         label = _label(stage)
         return self.data.extent(
-            stage, self.precisions.bits(label), bounded=label in self.precisions.free
+            stage, self.precisions.bits(label), free=label in self.precisions.free
         )
 
     def _compared(self, at: int) -> bool:

@@ -6,14 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Codes, Reals
+from ..core.balance import balanced_weights, in_turns, is_uneven
 from ..core.errors import InputError
 from ..core.network import Activation, Dense, Layer, Network
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
+from .lookalikes import Lookalikes
 
 _FIT_ROWS = 4096  # more rows than this no longer improve the rounding
 _BLOCK_ROWS = 1024
 _GROUPS = 16
+_FEWEST_LOOKALIKES, _MOST_LOOKALIKES = 2048, 16384
+_MOST_PRODUCTS = 1 << 28  # lookalikes × weights, which decides the time that a trial takes
+_HEADROOM = 0.5  # as a share of how far lookalikes went beyond the given rows
 
 
 class Extent(NamedTuple):
@@ -45,22 +50,32 @@ def float_model(model: Any, y: Any = None) -> Network:
 
 
 class Calibration:
-    """One pass of the float network over the data, shared by all the widths that are tried.
+    """What the float network does on the data, shared by all the widths that are tried.
 
-    Rounding is fitted to the rows `fitted`, whose `values` and `sums` are kept. `unseen` are the
-    others, on which the loss is as it will be on new data. Stage 0 is the inputs, and stage k + 1
-    the outputs of layer k.
+    Rounding is fitted to the rows `fitted`, whose `values` and `sums` are kept. Stage 0 is the
+    inputs, and stage k + 1 the outputs of layer k.
+
+    One rare row that saturates can take an RMS error far past its bound. A `cautious` calibration
+    therefore also draws `lookalikes`, many more rows than were given, to set ranges and judge by.
     """
 
-    def __init__(self, source: Network, x: Any, y: Any = None) -> None:
+    def __init__(self, source: Network, x: Any, y: Any = None, *, cautious: bool = False) -> None:
         self.source, self.rows = source, source.schema.rows(x)
-        count = len(self.rows)
-        self.truth = None if y is None else source.schema.truth(y, count)
+        schema, count = source.schema, len(self.rows)
+        self.truth = None if y is None else schema.truth(y, count)
         order = np.random.default_rng(0).permutation(count)
-        cut = min(count * 3 // 4, _FIT_ROWS) if count >= 64 else count
-        self.fitted, self.unseen = order[:cut], order[cut:]
         self.outputs, self._extremes = self._survey(order)
-        self.values, self.sums = [source.scaled_inputs(self.rows[self.fitted])], []
+        # Some rows are left out of the fitting, so that the loss shows any overfitting.
+        cut = min(count * 3 // 4, _FIT_ROWS) if count >= 64 else count
+        if schema.classifies:
+            classes = schema.decide(self.outputs) if self.truth is None else self.truth
+            order = order[evened(classes[order], count)]
+        self.fitted = self.rows[order[:cut]]
+        self.lookalikes: Reals | None = None
+        self._records: list[Reals] = []
+        if cautious:
+            self._look_further()
+        self.values, self.sums = [source.scaled_inputs(self.fitted)], []
         for layer in source.layers:
             self.sums.append(layer.accumulate(self.values[-1]))
             self.values.append(layer.activate(self.sums[-1]))
@@ -83,17 +98,42 @@ class Calibration:
         grouped = [end.reshape(2, -1, groups, end.shape[-1]) for end in ends]
         return outputs, [Extent(low.min(axis=0), high.max(axis=0)) for low, high in grouped]
 
-    def extent(self, stage: int, bits: int, *, bounded: bool) -> Extent:
+    def _look_further(self) -> None:
+        source = self.source
+        weights = sum(layer.weights.size for layer in source.layers)
+        count = min(max(_MOST_PRODUCTS // weights, _FEWEST_LOOKALIKES), _MOST_LOOKALIKES)
+        ends = source.schema.inputs.undo(np.array(self._extrapolated(0, reach=4)))
+        maker = Lookalikes(self.rows, *np.sort(ends, axis=0))
+        self.lookalikes = maker.draw(count)
+        extreme = maker.extreme(source, self.lookalikes)
+        self._records = source.trace(extreme)
+        # With the extreme rows among those fitted, no weight is saturated for seeming unused.
+        filling = maker.draw(min(_FIT_ROWS - len(self.fitted), count))
+        self.fitted = np.vstack([self.fitted, filling, extreme])
+
+    def extent(self, stage: int, bits: int, *, free: bool) -> Extent:
         """The values that a word of `bits` bits should hold, on new rows too.
 
-        The groups' extremes agree where values are bounded and scatter where they have a tail, so
-        their scatter measures the headroom to leave, and a wider word can spare more. One saturated
-        row can take a regression past a bound on its loss, so a `bounded` one leaves more still.
+        A cautious calibration leaves more room in a `free` word, which can be widened for it.
+        """
+        cautious = free and self.lookalikes is not None
+        if not (cautious and stage):
+            return self._extrapolated(stage, reach=(7 if cautious else 4) + (bits - 8))
+        low, high = self._records[stage].min(axis=0), self._records[stage].max(axis=0)
+        lows, highs = self._extremes[stage]
+        # The further the search got beyond the given rows, the more may be left to find.
+        gained = np.array([lows.min(axis=0) - low, high - highs.max(axis=0)])
+        room = _HEADROOM * gained
+        floor, ceiling = bounds(self.source.layers[stage - 1])
+        return Extent(np.maximum(low - room[0], floor), np.minimum(high + room[1], ceiling))
+
+    def _extrapolated(self, stage: int, reach: int) -> Extent:
+        """The groups' mean extremes, moved out by `reach` of their standard deviations.
+
+        They agree where values are bounded, and scatter where values have a tail.
         """
         lows, highs = self._extremes[stage]
         low, high = lows.min(axis=0), highs.max(axis=0)
-        careful = bounded and not self.source.schema.classifies
-        reach = (7 if careful else 4) + (bits - 8)  # in standard deviations
         floor = 0 if low.min() >= 0 else -np.inf
         shared = np.count_nonzero(high == high.max()) > 1  # a true limit, such as a white pixel
         ceiling = high.max() if shared and not stage else np.inf
@@ -105,6 +145,20 @@ class Calibration:
             np.clip(lows.mean(axis=0) - reach * lows.std(axis=0), floor, low),
             np.clip(highs.mean(axis=0) + reach * highs.std(axis=0), high, ceiling),
         )
+
+
+def evened(classes: Codes, count: int) -> Codes:
+    """Row numbers in which the classes take turns, with rare rows repeated to make `count`.
+
+    If the classes are about even already, these are just all the rows.
+    """
+    if not is_uneven(classes):
+        return np.arange(len(classes))
+    by_class = np.argsort(classes, kind="stable")
+    marks = (np.arange(count) + 0.5) * len(classes) / count
+    picked = by_class[np.searchsorted(balanced_weights(classes)[by_class].cumsum(), marks)]
+    picked = np.random.default_rng(0).permutation(picked)
+    return picked[in_turns(classes[picked])]
 
 
 def bounds(layer: Layer) -> Reals:

@@ -6,14 +6,20 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.arrays import Reals
+from ..core.balance import balanced_mean
 from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
 from .inputs import aligned_source
 from .precisions import is_ftl
 
-# The loss allowed by default, in percent: of the samples, and of each output's standard deviation.
+# The loss allowed by default, in percent: of a class's samples, and of an output's deviation.
 ACCURACY_BOUND, ERROR_BOUND = 0.5, 2.0
+
+
+def may_regress(schema: Schema) -> bool:
+    """Whether the outputs' values matter, or may turn out to, and not just which is largest."""
+    return not schema.classifies or schema.task_guessed
 
 
 def output_spread(schema: Schema, outputs: Reals) -> Reals:
@@ -23,7 +29,7 @@ def output_spread(schema: Schema, outputs: Reals) -> Reals:
     """
     spread, size = outputs.std(axis=0), np.abs(outputs).max(axis=0)
     spread = np.where(spread > size * 1e-9, spread, np.where(size > 0, size, size.max() or 1))
-    if schema.classifies and not schema.task_guessed:
+    if not may_regress(schema):
         return np.full_like(spread, np.sqrt(np.mean(spread**2)))
     return spread
 
@@ -35,21 +41,24 @@ class Loss:
     error: float  # RMS, over the standard deviation, of the worst output
     changed: float | None  # of a classifier's decisions
     accuracy_drop: float | None  # of a classifier, given labels
+    balanced: float | None  # `accuracy_drop`, or else `changed`, with classes weighed equally
 
     @classmethod
     def between(cls, schema: Schema, exact: Reals, rounded: Reals, truth: Any = None) -> Self:
         error = np.sqrt(np.mean((rounded - exact) ** 2, axis=0)) / output_spread(schema, exact)
         if not schema.classifies:
-            return cls(float(error.max()), None, None)
+            return cls(float(error.max()), None, None, None)
         before, after = schema.decide(exact), schema.decide(rounded)
-        drop = None if truth is None else float(np.mean(1.0 * (before == truth) - (after == truth)))
-        return cls(float(error.max()), float(np.mean(before != after)), drop)
+        changed = before != after
+        lost = changed if truth is None else 1.0 * (before == truth) - (after == truth)
+        balanced = float(balanced_mean(lost, before if truth is None else truth))
+        drop = None if truth is None else float(lost.mean())
+        return cls(float(error.max()), float(changed.mean()), drop, balanced)
 
     @property
     def percent(self) -> float:
         """The figure that a bound applies to."""
-        figures = (self.accuracy_drop, self.changed, self.error)
-        return 100 * next(figure for figure in figures if figure is not None)
+        return 100 * (self.error if self.balanced is None else self.balanced)
 
     @property
     def summary(self) -> str:
@@ -60,9 +69,9 @@ class Loss:
 
     def __str__(self) -> str:
         if self.accuracy_drop is not None:
-            return f"{self.percent:.2f} points of accuracy"
+            return f"{self.percent:.2f} points of balanced accuracy"
         if self.changed is not None:
-            return f"{self.percent:.2f}% of decisions"
+            return f"{self.percent:.2f}% of the average class's decisions"
         return f"{self.percent:.2f}% of the output's standard deviation"
 
 

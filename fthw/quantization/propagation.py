@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Reals
+from ..core.balance import first_covering
 from ..core.formats import step
 from ..core.network import Dense, Layer, Radial
 from ..core.quantized import QuantizedNetwork
@@ -23,7 +24,9 @@ class Propagation:
         self.network, self.source = network, aligned_source(network)
         sizes = network.sizes
         count = np.clip(_MOST_SLOPES // (sizes[-1] * max(sizes)), _FEWEST_ROWS, _MOST_ROWS)
-        self.rows = rows[np.random.default_rng(0).permutation(len(rows))[:count]]
+        rows = np.random.default_rng(0).permutation(rows)
+        classes = self.source.predict(rows) if network.schema.classifies else np.zeros(len(rows))
+        self.rows = rows[first_covering(classes, count)]
         self.values = self.source.trace(self.rows)
         layers = self.source.layers
         self.sums = [layer.accumulate(x) for layer, x in zip(layers, self.values, strict=False)]

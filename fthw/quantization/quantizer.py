@@ -10,7 +10,7 @@ from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
 from .builder import build
 from .calibration import Calibration, float_model
-from .losses import ftl_margin
+from .losses import ftl_margin, may_regress
 from .precisions import DEFAULT_BITS, LEAST_BITS, MOST_BITS, Formats, Precisions
 from .search import Search, Trial
 
@@ -33,7 +33,8 @@ def quantize(
 
     With no `bits`, `weight_bits` or `digits`, words have 8 bits, or more where the loss would pass
     `max_loss`: by default 0.5 points of accuracy (without `y`, 0.5% of decisions changed), or 2% of
-    each output's standard deviation. `narrowest` goes below 8 too, as far as that bound allows.
+    each output's standard deviation. Classes weigh equally, however rare. `narrowest` goes below 8
+    too, as far as that bound allows.
 
     `formats` maps `input`, `weight`, `neuron`, `L0.weight`, `L0.neuron` and so on to a width or a
     format such as `fxp-s8/5`. `digits` limits each weight's non-zero signed digits. Without
@@ -55,11 +56,12 @@ def quantize(
         digits=digits,
         compensate=compensate,
     )
-    search = Search(Calibration(source, x, y), max_loss)
+    cautious = bool(precisions.free) and may_regress(source.schema)
+    search = Search(Calibration(source, x, y, cautious=cautious), max_loss)
     trial = search.attempt(precisions)
     if narrowest or (bits, weight_bits, digits) == (None, None, None):
         trial = _adjust(search, trial, narrowest)
-    if not trial.within and (search.schema.classifies or trial.loss.percent > search.bound):
+    if not trial.within:
         log.warning("Quantizing %s.", _shortfall(search, trial))
     margin = ftl_margin(trial.network, x, y)
     if margin and margin.share < margin.float_share:
@@ -105,9 +107,9 @@ def _shortfall(search: Search, trial: Trial) -> str:
     if loss.percent > search.bound:
         verdict = f"over the bound of {search.bound:g}"
     elif loss.changed is None:
-        verdict = f"too near the bound of {search.bound:g} to hold on new data"
-    else:
         verdict = (
-            f"and errs by {loss.error:.2%} of an output's deviation, should it be a regression"
+            f"and up to {trial.likely_error:.2%} on new rows, over the bound of {search.bound:g}"
         )
+    else:
+        verdict = f"and up to {trial.likely_error:.2%} of an output's deviation, if a regression"
     return f"costs {loss}, {verdict}, with the largest part from {worst}"

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Reals
+from ..core.balance import balanced_weights
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from .builder import build
 from .calibration import Calibration
-from .losses import ACCURACY_BOUND, ERROR_BOUND, Loss, blame, output_spread
+from .losses import ACCURACY_BOUND, ERROR_BOUND, Loss, blame, may_regress, output_spread
 from .precisions import MOST_BITS, Precisions
 
-_BLAME_ROWS = 2048
+_BLAME_ROWS = 4096
+_MARGIN = 1.05  # lookalikes are only like new rows, and the search stops at the first pass
 # Training rows lie far from the class boundaries, so their decisions survive errors that new rows'
 # would not. Where the rows may be those, this much output error, in percent, counts as a point.
 _ERROR_PER_POINT = 10
@@ -26,6 +28,7 @@ class Trial:
     precisions: Precisions
     network: QuantizedNetwork
     loss: Loss
+    likely_error: float  # `loss.error` as it may be on new rows
     excess: float
 
     @property
@@ -41,6 +44,8 @@ class Search:
         default = ACCURACY_BOUND if self.schema.classifies else ERROR_BOUND
         self.bound = default if max_loss is None else max_loss
         self.exact = data.outputs
+        if data.lookalikes is not None:
+            self._wanted = data.source.forward(data.lookalikes)
         labelled = self.schema.classifies and data.truth is not None
         self.has_hard_rows = (
             labelled and np.mean(self.schema.decide(self.exact) != data.truth) > 0.01
@@ -51,28 +56,36 @@ class Search:
         network = build(self.data, precisions)
         outputs = network.forward(self.data.rows)
         loss = Loss.between(self.schema, self.exact, outputs, self.data.truth)
-        excess = loss.percent / self.bound
-        if loss.changed is None:
-            excess = max(excess, 100 * self._likely_error(outputs) / self.bound)
-        elif self.schema.task_guessed:  # it may yet be a regression
-            excess = max(excess, 100 * loss.error / max(ERROR_BOUND, self.bound))
-        if loss.changed is not None and chosen:
-            luck = 100 * 2 * math.sqrt(loss.changed / len(outputs))
+        likely, excess = max(loss.error, self._likely_error(network)), loss.percent / self.bound
+        if may_regress(self.schema):
+            bound = max(ERROR_BOUND, self.bound) if self.schema.classifies else self.bound
+            excess = max(excess, 100 * likely / bound)
+        if self.schema.classifies and chosen:
             least = 0 if self.has_hard_rows else 100 * loss.error / _ERROR_PER_POINT
-            excess = max(excess, max(loss.percent + luck, least) / self.bound)
-        return Trial(precisions, network, loss, excess)
+            excess = max(excess, max(loss.percent + self._luck(outputs), least) / self.bound)
+        return Trial(precisions, network, loss, likely, excess)
 
-    def _likely_error(self, outputs: Reals) -> float:
-        """The error on the rows that rounding was not fitted to, plus three standard errors."""
-        if not len(unseen := self.data.unseen):
+    def _luck(self, outputs: Reals) -> float:
+        """Two standard errors of a classifier's loss, in percent."""
+        before, after = self.schema.decide(self.exact), self.schema.decide(outputs)
+        weights = balanced_weights(before if self.data.truth is None else self.data.truth)
+        return 100 * 2 * float(np.linalg.norm(weights[before != after])) / len(weights)
+
+    def _likely_error(self, network: QuantizedNetwork) -> float:
+        """The error on the lookalikes, if there are any, plus five standard errors.
+
+        Few rows carry most of a heavy-tailed network's error, so three would be too few.
+        """
+        if (rows := self.data.lookalikes) is None:
             return 0
-        squares = ((outputs - self.exact)[unseen] / output_spread(self.schema, self.exact)) ** 2
-        likely = squares.mean(axis=0) + 3 * squares.std(axis=0) / math.sqrt(len(unseen))
-        return float(np.sqrt(likely.max()))
+        spread = np.minimum(*(output_spread(self.schema, y) for y in (self.exact, self._wanted)))
+        squares = ((network.forward(rows) - self._wanted) / spread) ** 2
+        likely = squares.mean(axis=0) + 5 * squares.std(axis=0) / math.sqrt(len(rows))
+        return _MARGIN * float(np.sqrt(likely.max()))
 
     def blame(self, trial: Trial) -> dict[str, float]:
-        rows = np.concatenate([self.data.unseen, self.data.fitted])[:_BLAME_ROWS]
-        shares = blame(trial.network, self.data.rows[rows])
+        rows = self.data.fitted if self.data.lookalikes is None else self.data.lookalikes
+        shares = blame(trial.network, rows[:_BLAME_ROWS])
         return {label: shares[label] for label in trial.precisions.by_label}
 
     def widen(self, trial: Trial) -> Trial:

@@ -28,7 +28,8 @@ def finetune(
     """Train the weight and bias codes of a quantized network, within the formats that it has.
 
     An MLP that was trained here goes on with its own objective, if it is given `y`. Any other
-    network learns to match its float model, unless `objective` and `y` say otherwise.
+    network learns to match its float model, unless `objective` and `y` say otherwise. Classes weigh
+    equally, however rare.
 
     `digits` limits each weight's non-zero signed digits; by default, to the most that any has now.
     """
@@ -39,6 +40,10 @@ def finetune(
     network, x, y = network.for_targets(y).for_training(x, y)
     schema, rows = network.schema, network.schema.rows(x)
     truth = None if y is None else schema.truth(y, len(rows))
+    if schema.classifies and not schema.task_guessed:
+        classes = schema.decide(network.source.forward(rows)) if truth is None else truth
+        picked = evened(classes, 2 * len(rows))
+        rows, truth = rows[picked], None if truth is None else truth[picked]
     dense = [layer for layer in network.layers if not layer.radial]
     if not dense:
         raise InputError("a radial layer alone has nothing to fine-tune")

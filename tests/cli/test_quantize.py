@@ -28,7 +28,7 @@ def test_it_calibrates_on_the_training_rows_and_reports_the_held_out(quantize, d
 
 def test_too_few_bits_are_obeyed_with_a_warning(quantize):
     done = quantize("--bits", 2)
-    assert done.status == 0 and "points of accuracy, over the bound of 0.5" in done.err
+    assert done.status == 0 and "points of balanced accuracy, over the bound of 0.5" in done.err
     assert widths(fthw.load(DIGITS[-1])) == [2] * 4
 
 

@@ -51,3 +51,40 @@ def error(quantized, network, x):
 def widths(network):
     words = [(layer.input_word.bits, layer.weight_word.bits) for layer in network.layers]
     return list(itertools.chain(*words))
+
+
+def heavy_tailed(seed, sizes=(5, 24, 24, 24, 24, 24, 3)):
+    """A deep, narrow controller, many of whose neurons fire on only a few rows in a hundred."""
+    random, layers = np.random.default_rng(seed), []
+    values = random.uniform(-0.5, 0.5, (2000, sizes[0]))
+    for neurons in sizes[1:-1]:
+        weights = random.standard_t(3, (neurons, values.shape[1]))
+        weights /= (values @ weights.T).std(axis=0)[:, None]
+        sums = values @ weights.T
+        bias = -np.array([np.quantile(each, random.uniform(0.4, 0.99)) for each in sums.T])
+        layers.append(Dense(weights, bias, RELU))
+        values = RELU(sums + bias)
+    last = Dense(random.normal(size=sizes[:-3:-1]), np.zeros(sizes[-1]))
+    return Network.unscaled([*layers, last], "regression")
+
+
+DRAWS = {
+    "uniform": lambda random, shape: random.uniform(-0.5, 0.5, shape),
+    "normal": lambda random, shape: random.normal(0, 0.2, shape),
+    "Laplace": lambda random, shape: random.laplace(0, 0.12, shape),
+    "skewed": lambda random, shape: random.beta(2, 5, shape) * 1.2 - 0.5,
+}
+
+
+def telemetry(seed, rows):
+    """Two sensors that should agree. In one row of fifty they do not, which is an anomaly."""
+    random = np.random.default_rng(seed)
+    level, y = random.uniform(-2, 2, rows), random.random(rows) < 0.02
+    gap = random.normal(0, 0.0005, rows) + y * random.uniform(0.042, 0.06, rows)
+    return np.c_[level, level + gap], y.astype(int)
+
+
+def detector():
+    """Finds every anomaly of `telemetry`."""
+    hidden = Dense([[-100.0, 100.0], [100.0, -100.0]], [0.0, 0.0], RELU)
+    return Network.unscaled([hidden, Dense([[1.0, 1.0]], [-4.0])], "classification")

@@ -52,3 +52,9 @@ def test_the_qonnx_jet_tagger_is_reproduced_exactly(outside):
     assert set(widths(quantized)[1:]) == {6}
     held = quantized.encode(x) * 2.0**-quantized.input_frac
     assert np.array_equal(quantized.forward(held), network.forward(held))
+
+
+def test_acas_xu_stays_within_2_percent_on_new_inputs(outside):
+    network = fthw.load(outside / "onnx" / "acas_xu_5_8.onnx", task="regression")
+    x = np.random.default_rng(1).uniform(-0.5, 0.5, (21000, 5))
+    assert error(fthw.quantize(network, x[:1000]), network, x[1000:]) < 0.02

@@ -111,7 +111,7 @@ def test_the_narrowest_widths_hold_the_loss_and_shrink_as_it_grows():
     found = [fthw.quantize(network, x, narrowest=True, max_loss=loss) for loss in (0.2, 5, 20)]
     for quantized, loss in zip(found, (0.2, 5, 20), strict=True):
         assert loss / 3 < 100 * error(quantized, network, samples(1, 6)) < loss
-    assert min(widths(found[0])) > 8 > max(widths(found[1])) >= max(widths(found[2]))
+    assert min(widths(found[0])) > 8 and 7 >= np.mean(widths(found[1])) > np.mean(widths(found[2]))
 
 
 def test_labels_let_the_search_judge_by_accuracy(digits, digits_mlp):

@@ -111,3 +111,16 @@ def test_bad_options_are_named(digits, digits_mlp, options, words):
 def test_a_float_network_is_refused():
     with pytest.raises(fthw.InputError, match="needs a quantized network"):
         fthw.finetune(mlp(), samples(0, 6))
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_rare_class_counts_as_much_as_a_common_one(labelled):
+    x, source = samples(0, 6, 8000), mlp(1, (6, 16, 1), "classification")
+    first, last = source.layers
+    last = replace(last, bias=last.bias - np.quantile(source.forward(x), 0.98))
+    source = replace(source, layers=[first, last])
+    source = replace(source, schema=replace(source.schema, training={"settings": {"plain": {}}}))
+    rough, y = fthw.quantize(source, x, weight_bits=3, compensate=False), source.predict(x)
+    tuned = fthw.finetune(rough, x[:4000], y[:4000] if labelled else None, steps=300)
+    found, y = tuned.predict(x[4000:]), y[4000:]
+    assert found[y == 1].mean() > 0.9 and found[y == 0].mean() < 0.05
