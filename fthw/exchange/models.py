@@ -18,7 +18,7 @@ from ..core.modelfile import load_model
 from ..core.network import Network
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Label, Scaling
-from ..io.binary import read_bytes
+from ..data.sources import _read_bytes
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -67,7 +67,7 @@ def load(
 def _load_gzipped(path: Path) -> Network | QuantizedNetwork:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "model.fthw")
-        copy.write_bytes(read_bytes(path))
+        copy.write_bytes(_read_bytes(path))
         try:
             return load_model(copy)
         except InputError as error:

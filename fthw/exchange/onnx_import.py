@@ -11,8 +11,8 @@ from onnx import ValueInfoProto, helper
 from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..data.columns import MAX_COLUMNS
 from ..core.network import Activation, Network
+from ..data.columns import MAX_COLUMNS
 from .imported import PROBES, checked_network, with_meaning
 from .onnx_graph import Graph, Node, NodeError, blaming
 from .onnx_metadata import PRODUCER, read_metadata

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Codes, Reals
-from ..core.balance import balanced_weights, in_turns, is_uneven
+from ..core.balance import is_uneven, repeated_evenly
 from ..core.errors import InputError
 from ..core.network import Activation, Dense, Layer, Network
 from ..core.progress import progress
@@ -69,7 +69,7 @@ class Calibration:
         cut = min(count * 3 // 4, _FIT_ROWS) if count >= 64 else count
         if schema.classifies:
             classes = schema.decide(self.outputs) if self.truth is None else self.truth
-            order = order[evened(classes[order], count)]
+            order = order[repeated_evenly(classes[order], cut)] if is_uneven(classes) else order
         self.fitted = self.rows[order[:cut]]
         self.lookalikes: Reals | None = None
         self._records: list[Reals] = []
@@ -145,20 +145,6 @@ class Calibration:
             np.clip(lows.mean(axis=0) - reach * lows.std(axis=0), floor, low),
             np.clip(highs.mean(axis=0) + reach * highs.std(axis=0), high, ceiling),
         )
-
-
-def evened(classes: Codes, count: int) -> Codes:
-    """Row numbers in which the classes take turns, with rare rows repeated to make `count`.
-
-    If the classes are about even already, these are just all the rows.
-    """
-    if not is_uneven(classes):
-        return np.arange(len(classes))
-    by_class = np.argsort(classes, kind="stable")
-    marks = (np.arange(count) + 0.5) * len(classes) / count
-    picked = by_class[np.searchsorted(balanced_weights(classes)[by_class].cumsum(), marks)]
-    picked = np.random.default_rng(0).permutation(picked)
-    return picked[in_turns(classes[picked])]
 
 
 def bounds(layer: Layer) -> Reals:

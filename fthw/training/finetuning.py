@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from ..core.balance import is_uneven, repeated_evenly
 from ..core.errors import InputError, require_integer
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
@@ -42,8 +43,9 @@ def finetune(
     truth = None if y is None else schema.truth(y, len(rows))
     if schema.classifies and not schema.task_guessed:
         classes = schema.decide(network.source.forward(rows)) if truth is None else truth
-        picked = evened(classes, 2 * len(rows))
-        rows, truth = rows[picked], None if truth is None else truth[picked]
+        if is_uneven(classes):
+            picked = repeated_evenly(classes, 2 * len(rows))
+            rows, truth = rows[picked], None if truth is None else truth[picked]
     dense = [layer for layer in network.layers if not layer.radial]
     if not dense:
         raise InputError("a radial layer alone has nothing to fine-tune")
