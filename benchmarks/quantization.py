@@ -55,7 +55,7 @@ def heavy_tails(name, networks, rows):
     errors, bits, seconds = [], [], []
     for seed, network in enumerate(networks):
         for draw in DRAWS.values():
-            x = draw(np.random.default_rng(1000 + seed), (rows + 50_000, network.sizes[0]))
+            x = draw(np.random.default_rng(2000 + seed), (rows + 50_000, network.sizes[0]))
             start = time.perf_counter()
             with contextlib.suppress(fthw.CheckError):
                 quantized = fthw.quantize(network, x[:rows])
@@ -91,7 +91,7 @@ def main():
     show("Held-out rows", ["network", *errors, "score: float", "8 bits", "default"], rows)
     show("Digits, narrow weights", ["weight bits", "digits", "quantized", "fine-tuned"], narrow)
 
-    families = {"random, 5-24×5-3": [heavy_tailed(1000 + seed) for seed in range(10)]}
+    families = {"random, 5-24×5-3": [heavy_tailed(2000 + seed) for seed in range(10)]}
     if outside:
         acas = fthw.load(outside / "onnx/acas_xu_5_8.onnx", task="regression")
         families["ACAS Xu 5_8"] = [acas] * 5

@@ -16,6 +16,7 @@ from .lookalikes import Lookalikes
 _FIT_ROWS = 4096  # more rows than this no longer improve the rounding
 _BLOCK_ROWS = 1024
 _GROUPS = 16
+_REACH, _CAUTIOUS_REACH = 4, 7  # of an 8-bit word; a wider one can spare more
 _FEWEST_LOOKALIKES, _MOST_LOOKALIKES = 2048, 16384
 _MOST_PRODUCTS = 1 << 28  # lookalikes × weights, which decides the time that a trial takes
 _HEADROOM = 0.5  # as a share of how far lookalikes went beyond the given rows
@@ -102,10 +103,13 @@ class Calibration:
         source = self.source
         weights = sum(layer.weights.size for layer in source.layers)
         count = min(max(_MOST_PRODUCTS // weights, _FEWEST_LOOKALIKES), _MOST_LOOKALIKES)
-        ends = source.schema.inputs.undo(np.array(self._extrapolated(0, reach=4)))
-        maker = Lookalikes(self.rows, *np.sort(ends, axis=0))
+        near, far = (
+            np.sort(source.schema.inputs.undo(np.array(self._extrapolated(0, reach))), axis=0)
+            for reach in (_REACH, _CAUTIOUS_REACH)
+        )
+        maker = Lookalikes(self.rows, *near)
         self.lookalikes = maker.draw(count)
-        extreme = maker.extreme(source, self.lookalikes)
+        extreme = maker.extreme(source, self.lookalikes, far)
         self._records = source.trace(extreme)
         # With the extreme rows among those fitted, no weight is saturated for seeming unused.
         filling = maker.draw(min(_FIT_ROWS - len(self.fitted), count))
@@ -118,7 +122,7 @@ class Calibration:
         """
         cautious = free and self.lookalikes is not None
         if not (cautious and stage):
-            return self._extrapolated(stage, reach=(7 if cautious else 4) + (bits - 8))
+            return self._extrapolated(stage, (_CAUTIOUS_REACH if cautious else _REACH) + bits - 8)
         low, high = self._records[stage].min(axis=0), self._records[stage].max(axis=0)
         lows, highs = self._extremes[stage]
         # The further the search got beyond the given rows, the more may be left to find.

@@ -7,6 +7,7 @@ from ..core.network import Network
 
 _LONGEST_MOVE = 0.6  # as a share of the difference between two rows
 _GENERATIONS = 3
+_STRETCH = 1.6  # an exponential tail reaches this much further in 50 times 1,000 rows
 _BLOCK_ROWS = 4096
 _REPEATS = 8  # a feature whose values recur this often, on average, can take no others
 
@@ -26,16 +27,19 @@ class Lookalikes:
     def draw(self, count: int) -> Reals:
         return self._near(self.rows, count, _LONGEST_MOVE)
 
-    def extreme(self, network: Network, drawn: Reals) -> Reals:
+    def extreme(self, network: Network, drawn: Reals, far: Reals) -> Reals:
         """The rows that take each neuron furthest, found by searching near the furthest so far.
 
         A deep network's largest values can lie in a corner too small for any sample to find.
+        Others come from the inputs' own tails, so rows are also stretched, up to the limits `far`.
         """
-        best = _record_holders(network, self.rows, drawn)
+        outermost = _record_holders(network, self.rows)
+        best = _record_holders(network, outermost, drawn)
         for _ in range(_GENERATIONS):
             nearby = self._near(best, len(drawn) // 4, _LONGEST_MOVE / 2)
             best = _record_holders(network, best, nearby)
-        return best
+        middle = np.median(self.rows, axis=0)
+        return _record_holders(network, best, (middle + _STRETCH * (outermost - middle)).clip(*far))
 
     def _near(self, starts: Reals, count: int, longest: float) -> Reals:
         random = self._random

@@ -82,6 +82,8 @@ def _adjust(search: Search, first: Trial, narrowest: bool) -> Trial:
     if not trial.within:
         if len(precisions.free) < len(precisions.by_label) and not narrowest:
             return first
+        if not search.schema.classifies and trial.loss.percent <= search.bound:
+            return trial  # only the cautious estimate is over, and the caller says so
         raise CheckError(
             f"even with up to {MOST_BITS} bits, quantizing {_shortfall(search, trial)}; "
             "train with weight noise or decay, allow a greater loss, or give the bits to accept it"

@@ -10,6 +10,7 @@ from fthw.core.network import Dense, Network
 from fthw.quantization.calibration import Calibration
 from fthw.quantization.lookalikes import Lookalikes
 from fthw.quantization.losses import Loss
+from fthw.quantization.search import Search
 from tests.quantization.floats import (
     DRAWS,
     RELU,
@@ -87,3 +88,9 @@ def test_rounding_is_fitted_to_every_class_alike():
     x, _ = telemetry(0, 30000)
     decisions = detector().predict(Calibration(detector(), x).fitted)
     assert decisions[:8].sum() == 4 and decisions.mean() == 0.5
+
+
+def test_a_bound_that_is_met_but_in_doubt_gives_the_widest_words_and_says_so(caplog, monkeypatch):
+    monkeypatch.setattr(Search, "_likely_error", lambda *_: 0.03)
+    assert set(widths(fthw.quantize(mlp(), samples(0, 6)))) == {16}
+    assert "up to 3.00% on new rows, over the bound of 2" in caplog.text
