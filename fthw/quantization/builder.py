@@ -39,7 +39,7 @@ class _Builder:
         self.data, self.precisions = data, precisions
         source = data.source
         extent = guarded(source, self._extent(0))
-        # A format that was given is in the float network's units, so those must then stay.
+        # A given format is in the float network's units, so the inputs cannot be rescaled.
         if not (
             source.input_format or precisions.formats("input") or precisions.formats("L0.weight")
         ):
@@ -105,7 +105,8 @@ class _Builder:
                 frac = scales.balanced(frac, word, peak, gain, precisions.bits(f"L{stage}.weight"))
             if shared or not stage:
                 frac = scales.filled(frac)
-            if stage and activations.is_tabled(source):  # 1 itself is not worth a bit
+            if stage and activations.is_tabled(source):
+                # Let exactly 1 saturate by a step, rather than spend a whole bit on it.
                 frac = np.maximum(frac, word.bits - word.signed)
         return _Coding(word, np.full(len(peak), frac), rounding, gain * peak + 1e-300)
 
@@ -180,7 +181,7 @@ def _radial(layer: Radial, given: _Coding, out: _Coding) -> QuantizedLayer:
 
 
 def _stuck(layer: Dense, weights: Reals, bias: Reals, word: Word) -> tuple[Any, Reals]:
-    """The neurons that no input codes can move, and the biases with theirs cut down to size.
+    """The neurons that no input codes can move, and the biases with theirs made as small as can be.
 
     Their weights can go, and their biases would otherwise widen every other neuron's.
     """

@@ -11,7 +11,7 @@ from .calibration import Extent
 
 
 def guarded(network: Network, extent: Extent) -> Extent:
-    """Give room to features that hardly moved, as far as it costs less than a typical one's step.
+    """Widen the range of features that hardly varied, until their step matters as a typical one's.
 
     A pixel that was dark in every calibration image may yet be bright.
     """
@@ -33,13 +33,13 @@ def guarded(network: Network, extent: Extent) -> Extent:
 def refitted(network: Network, extent: Extent) -> tuple[Network, Extent]:
     """The network with an offset and a scale per feature that make better use of the input word.
 
-    A regression feels every bit, so its features are stretched over the whole word. A classifier
-    keeps its own scaling, but for features that lie far from zero.
+    A regression's error depends on every bit, so its features are stretched over the whole word. A
+    classifier keeps its own scaling, but for features that lie far from zero.
     """
     (low, high), first = extent, network.layers[0]
     stretch = not network.schema.classifies
     offset = low if low.min() >= 0 else (low + high) / 2
-    if isinstance(first, Dense) and first.bias is None:  # nothing could take the offset back
+    if isinstance(first, Dense) and first.bias is None:  # only a bias can undo an offset
         offset = np.zeros_like(offset)
     elif not stretch:
         offset = np.where(np.abs(offset) > high - low, offset, 0)

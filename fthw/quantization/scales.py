@@ -1,4 +1,4 @@
-"""Choosing fraction bits: as many as pay, so that a stuck top bit does the least harm."""
+"""Choosing fraction bits. Ranges are kept tight, since a stuck top bit adds half the range."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from ..core.formats import Word, step
 from .calibration import Extent
 from .weights import Grid
 
-FINEST = 400  # the fraction bits of a word that only ever holds zero, until something limits them
+FINEST = 400  # stands in for the fraction bits of a word that has only held zero
 _ROWS = 512  # enough, with the extremes, to weigh rounding against saturation
 
 
@@ -41,11 +41,11 @@ def value_fracs(word: Word, values: Reals, extent: Extent, *, shared: bool) -> C
 
 
 def balanced(frac: Codes, word: Word, peak: Reals, gain: Reals, weight_bits: int) -> Codes:
-    """Fewer fraction bits for values that count for far less in the next layer than its greatest.
+    """Fewer fraction bits for values that affect the next layer far less than others do.
 
     `gain` is the largest weight on each value. A row of weights has one scale, so a value with
-    large codes and little effect would be left with weight codes of 1 or 2. This meets half way,
-    which also leaves room for neurons that rarely fire.
+    large codes and little effect would be left with weight codes of 1 or 2. Sharing the loss of
+    precision between the two also leaves room for neurons that rarely fire.
     """
     effect = gain * peak
     lag = effect.max() / np.where(effect > 0, effect, np.inf)
@@ -64,14 +64,15 @@ def acc_fracs(
     shared: bool,
     compensate: bool,
 ) -> Codes:
-    """What each row of weights calls for, unless its bias would be far wider than its products.
+    """Fraction bits for each neuron's sum: the best for its weights, unless its bias grows huge.
 
     With no `output_bits` the accumulator is the output, and shows every bit of its weights.
     """
     power = np.einsum("ij,ij->j", inputs, inputs) / len(inputs)
     peak = np.abs(weights).max(axis=1)
-    heard = np.abs(weights * (power > 0)).max(axis=1)  # silent inputs may cost one bit at most
-    peak = np.where(heard > 0, np.minimum(peak, 2 * heard), peak)
+    # A large weight on an input that was always zero may cost the other weights one bit at most.
+    used = np.abs(weights * (power > 0)).max(axis=1)
+    peak = np.where(used > 0, np.minimum(peak, 2 * used), peak)
     start = finest(grid.round(np.array(np.inf)), peak)
     importance = (power + power.mean() / 100 + 1)[:, None]
     # On a fine grid, other weights make up for most of the rounding, but not for saturation.
@@ -100,8 +101,8 @@ def typical(values: Codes, effect: Reals) -> int:
 def gather_shifts(acc_frac: Codes, out_frac: Codes, effect: Reals) -> tuple[Codes, Codes]:
     """Give up fraction bits until a layer's shifts take at most four values, none to the left.
 
-    Hardware shifts each neuron by its own amount, and pays for the spread. A long shift means
-    weights finer than the output can show, and a short one the reverse, so little is lost.
+    The shifter's area grows with the spread of its shifts. Little is lost: after a long shift the
+    weights were finer than the output can show, and after a short one the output was too fine.
     """
     live = (out_frac < FINEST) & (acc_frac < FINEST)
     least = max(typical(acc_frac - out_frac, effect * live) - 1, 0)

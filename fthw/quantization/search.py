@@ -52,7 +52,7 @@ class Search:
         )
 
     def attempt(self, precisions: Precisions, *, chosen: bool = False) -> Trial:
-        """Widths `chosen` among many must pass by more than the luck of these rows."""
+        """Widths `chosen` among many must pass with a margin, or one would pass by chance."""
         network = build(self.data, precisions)
         outputs = network.forward(self.data.rows)
         loss = Loss.between(self.schema, self.exact, outputs, self.data.truth)

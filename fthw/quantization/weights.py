@@ -52,7 +52,7 @@ def compensated(ideal: Reals, grid: Grid, inputs: Reals, sums: Reals) -> Reals:
     # Few rows say little about how inputs move together, so then plain rounding is trusted more.
     damping = power.mean() * max(_DAMPING, 0.05 * min(count, _GROUP) / rows) + rows / 12
     codes, missing = np.empty_like(ideal.T), (sums - inputs @ ideal.T).astype(np.float32)
-    columns = inputs.T.astype(np.float32, order="C")  # enough, now that only errors are left
+    columns = inputs.T.astype(np.float32, order="C")  # float32 is enough for small residuals
     for group in np.array_split(np.argsort(-power, kind="stable"), -(-count // _GROUP)):
         group = group[::-1]
         part, start = columns[group], ideal.T[group]

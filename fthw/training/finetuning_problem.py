@@ -1,4 +1,4 @@
-"""Training through the integer network: its exact values forward, and the float's slopes back."""
+"""Training through the integer network: exact integers forward, float gradients backward."""
 
 import math
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ from .objective import Objective
 from .perceptron import Batch, Perceptron
 from .recipe import Recipe
 
-# Each step draws a code this far towards its rounded value. Left alone, codes gather on the
-# boundaries and flicker; drawn in, only those with a steady gradient cross.
+# Each step pulls a code this far towards its rounded value. Without that, codes gather at rounding
+# boundaries and flip back and forth; with it, only those with a steady gradient cross.
 _PULL = 0.02
 _ROUND = {
     Rounding.HALF_UP: lambda values: values.add_(0.5).floor_(),
