@@ -14,10 +14,11 @@ import torch
 from torch import nn
 
 import fthw
-from fthw.core.network import Activation, Dense, Network
+from fthw.core.activations import Activation
+from fthw.core.network import Dense, Network
 from fthw.training.mlp import initial_layers
 from fthw.training.preparation import scaled
-from fthw.training.trainer import Plan
+from fthw.training.trainer import Training
 
 from .common import show
 
@@ -117,8 +118,8 @@ def main():
             )
             return network, network.schema.training["steps"]
 
-        plan = Plan.check(data, objective, hidden=hidden)
-        eager(Plan.check(data, objective, hidden=hidden, steps=5), device, (0.9, 0.99))  # warm
+        plan = Training.check(data, objective, hidden=hidden)
+        eager(Training.check(data, objective, hidden=hidden, steps=5), device, (0.9, 0.99))  # warm
         runs = {
             "fthw": timed(ours),
             "eager, same betas": timed(eager, plan, device, (0.9, 0.99)),

@@ -1,4 +1,4 @@
-from .campaigns.result_files import load_results as load_results
+from .campaigns.loading import load_results as load_results
 from .campaigns.results import CampaignResult as CampaignResult
 from .campaigns.running import campaign as campaign
 from .core.dataset import Dataset as Dataset

@@ -3,7 +3,8 @@
 import numpy as np
 
 import fthw
-from fthw.core.network import Activation, Dense, Network
+from fthw.core.activations import Activation
+from fthw.core.network import Dense, Network
 
 
 def readings(rows, seed=0):

@@ -5,9 +5,8 @@ a resumed run all give the same bits, and a checkpoint is just the totals and a 
 """
 
 import itertools
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor, wait
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -20,34 +19,11 @@ from ..core.arrays import Codes
 from ..core.files import PathLike
 from ..core.progress import log, progress
 from .checkpoints import Checkpoint
-from .injector import Counter, Counts, Injector
+from .injector import Counters, Counts, Injector, Pending
 from .results import Places
 from .threads import thread_pool, usable_cores
 
-# Waits up to so many seconds for a chunk's counts, so that the bar's clock can keep running.
-Pending = Callable[[float], Counts | None]
-
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
-
-
-class Blocks:
-    """An injector's counters, of which only the newest are kept. Threads may share one."""
-
-    def __init__(self, injector: Injector) -> None:
-        self._injector, self._lock = injector, threading.Lock()
-        self._counters: dict[int, Counter] = {}
-
-    def count(self, first_sample: int, places: Places) -> Counts:
-        injector, counters = self._injector, self._counters
-        if (counter := counters.get(first_sample)) is None:
-            with self._lock:
-                if first_sample not in counters:
-                    for old in list(counters)[:-1]:
-                        del counters[old]
-                    block = slice(first_sample, first_sample + injector.block_samples)
-                    counters[first_sample] = injector.counter(injector.judge.take(block))
-                counter = counters[first_sample]
-        return counter(places)
 
 
 class Pool(Protocol):
@@ -59,10 +35,10 @@ class Pool(Protocol):
 
 class _Threads:
     def __init__(self, injector: Injector, workers: int, executor: Executor) -> None:
-        self.workers, self._blocks, self._executor = workers, Blocks(injector), executor
+        self.workers, self._counters, self._executor = workers, Counters(injector), executor
 
     def submit(self, first_sample: int, places: Places) -> Pending:
-        future = self._executor.submit(self._blocks.count, first_sample, places)
+        future = self._executor.submit(self._counters.count, first_sample, places)
         return lambda seconds: future.result() if wait([future], seconds).done else None
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from ..core.errors import FthwError, ToolError
 from ..core.progress import log, waiting
-from .chunks import Blocks, Pending
-from .injector import Counts, Injector, unpack
+from .injector import Counters, Counts, Injector, Pending
+from .levels import unpack
 from .results import Places
 
 CONNECT_SECONDS = 10
@@ -87,10 +87,10 @@ class Cluster:
 
 def _count(job: bytes, first_sample: int, places: Places) -> Counts:
     with _unpacking:
-        blocks = _blocks(job)
-    return blocks.count(first_sample, places)
+        counters = _counters(job)
+    return counters.count(first_sample, places)
 
 
 @functools.lru_cache(maxsize=2)
-def _blocks(job: bytes) -> Blocks:
-    return Blocks(unpack(zlib.decompress(job)))
+def _counters(job: bytes) -> Counters:
+    return Counters(unpack(zlib.decompress(job)))

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import pkgutil
-import tempfile
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -15,8 +13,7 @@ from numpy.typing import NDArray
 
 from .. import __version__
 from ..core.arrays import Codes
-from ..core.errors import ToolError
-from ..core.modelfile import load_model, model_bytes
+from ..core.saving import model_bytes
 from ..design.design import Design
 from ..design.judge import Judge, Tally
 from .results import CampaignResult, Confirmation, Places
@@ -67,7 +64,7 @@ def listed(names: Iterable[str] | str) -> list[str]:
 class Injector(ABC):
     """A list of single faults, and a way to try any of them on the judge's samples.
 
-    `type(self)(design, judge, **self.arguments())` must give the same injector on any machine.
+    `make_injector(target, design, judge, **arguments())` must give it again on any machine.
     """
 
     target: str
@@ -133,7 +130,8 @@ class Injector(ABC):
         arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
         header = {
             "fthw": __version__,
-            "class": f"{type(self).__module__}:{type(self).__name__}",
+            "target": self.target,
+            "arrays": sorted(arrays),
             "design": self.design.options,
             "arguments": {name: arguments[name] for name in arguments.keys() - arrays.keys()},
         }
@@ -148,21 +146,25 @@ class Injector(ABC):
         return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
 
 
-def unpack(packed: bytes) -> Injector:
-    tensors = safetensors.numpy.load(packed)
-    header = json.loads(tensors["header"].tobytes())
-    if header["fthw"] != __version__:
-        raise ToolError(f"a worker has fthw {__version__}, but the job is from {header['fthw']}")
-    with tempfile.TemporaryDirectory(prefix="fthw-") as folder:
-        path = Path(folder) / "model.fthw"
-        path.write_bytes(tensors["model"].tobytes())
-        network: Any = load_model(path)
-    codes = tensors["codes"].astype(np.int64)
-    judge = Judge(network, codes, network.infer(codes), tensors.get("truth"), tensors["tolerance"])
-    arrays = {
-        name.removeprefix("argument."): value
-        for name, value in tensors.items()
-        if name.startswith("argument.")
-    }
-    build = pkgutil.resolve_name(header["class"])
-    return build(Design(network, **header["design"]), judge, **header["arguments"], **arrays)
+# Waits up to so many seconds for a chunk's counts, so that a progress bar's clock can keep running.
+Pending = Callable[[float], Counts | None]
+
+
+class Counters:
+    """An injector's counters, of which only the newest are kept. Threads may share one."""
+
+    def __init__(self, injector: Injector) -> None:
+        self._injector, self._lock = injector, threading.Lock()
+        self._counters: dict[int, Counter] = {}
+
+    def count(self, first_sample: int, places: Places) -> Counts:
+        injector, counters = self._injector, self._counters
+        if (counter := counters.get(first_sample)) is None:
+            with self._lock:
+                if first_sample not in counters:
+                    for old in list(counters)[:-1]:
+                        del counters[old]
+                    block = slice(first_sample, first_sample + injector.block_samples)
+                    counters[first_sample] = injector.counter(injector.judge.take(block))
+                counter = counters[first_sample]
+        return counter(places)

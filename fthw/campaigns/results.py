@@ -1,7 +1,7 @@
 """The result of a campaign, whatever its faults are and wherever it ran."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -244,10 +244,25 @@ class CampaignResult:
 
     def save(self, path: PathLike) -> None:
         """Write the ranked table as `.csv` or `.parquet`, for `load_results` or any other tool."""
-        from .result_files import save_results  # it imports this class
+        from .result_files import write_table  # polars is slow to load
 
+        order, sampling = self.ranking(), self.sampling
+        facts = ("samples", "metric", "target", "leaves_out", "failure_sum", "outcomes")
+        about = {name: getattr(self, name) for name in facts} | {
+            "class_sizes": self.class_sizes.tolist(),
+            "clean_score": None if np.isnan(self.clean_score) else self.clean_score,
+            "mishaps": list(self.mishaps),
+            "signals": list(self.signals),
+            "sampling": sampling
+            and {k: v for k, v in vars(sampling).items() if not isinstance(v, np.ndarray)},
+            "confirmation": self.confirmation and asdict(self.confirmation),
+            "provenance": self.catalogue.provenance(),
+        }
         with waiting("Writing the results"):
-            save_results(self, path)
+            rows = self.table(order).with_columns(
+                place=sampling.places[order] if sampling else order
+            )
+            write_table(path, rows, about)
 
     def _rows(self, places: Places) -> "pl.LazyFrame":
         import polars as pl

@@ -1,7 +1,5 @@
 """Single-fault campaigns: what each fault does on each sample."""
 
-import inspect
-import pkgutil
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,19 +12,14 @@ from ..core.errors import InputError, require_integer
 from ..core.files import PathLike
 from ..core.progress import log
 from ..design.judge import Judge
-from ..hdl.exporting import Source, require_unedited, resolve
+from ..hdl.exporting import Source, as_design, resolve
 from ..targets.registry import target_class
 from .chunks import Runner
 from .injector import Injector
+from .levels import make_injector
 from .results import CampaignResult
 
 REPLAY_SECONDS = 3.0
-
-# Any other target runs the design's word faults through its fault port.
-_INJECTORS = {
-    "emulator": "words.on_emulator:EmulatedInjector",
-    "gates": "gates.injector:GateInjector",
-}
 
 
 def campaign(
@@ -56,7 +49,7 @@ def campaign(
     `checkpoints`, the same call resumes a run that was cut short. `output` is a file for the
     result: it is checked before the work, and written before the checkpoint goes.
     """
-    plan = Plan(margin, seed, replay, workers, scheduler, checkpoints, output)
+    plan = Execution(margin, seed, replay, workers, scheduler, checkpoints, output)
     options |= {"sites": sites, "kinds": kinds, "tolerance": tolerance, "task": task}
     return plan.run(open_injector(design, x, y, on=on, seed=seed, replay=replay, **options))
 
@@ -75,24 +68,17 @@ def open_injector(
 ) -> Injector:
     """The faults and samples of a campaign. Options that are None are left out."""
     if not (target_class(on).reads_verilog or replay):
-        require_unedited(design)
+        as_design(design)
     design, options["verilog"] = resolve(design)
     judge = Judge.of(design.network, x, y, tolerance, task)
-    if judge.network is not design.network:  # the labels settled a task that was only guessed
+    if judge.network is not design.network:  # its task was settled just now
         design = replace(design, network=judge.network)
-    cls = pkgutil.resolve_name(
-        f"{__package__}.{_INJECTORS.get(on, 'words.on_rtl:SimulatedInjector')}"
-    )
-    taken = inspect.signature(cls).parameters
     given = {name: value for name, value in options.items() if value is not None}
-    if on in _INJECTORS and (unknown := given.keys() - taken.keys()):
-        raise InputError(f"a campaign on {on} takes no {', '.join(sorted(unknown))}")
-    offered = {name: value for name, value in (("on", on), ("seed", seed)) if name in taken}
-    return cls(design, judge, **given, **offered)
+    return make_injector(on, design, judge, seed=seed, **given)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Execution:
     """How to run any injector: see `campaign`. Making a plan checks it."""
 
     margin: float | None = None

@@ -12,39 +12,24 @@ from ..fpga.building import Build, build
 from ..hdl.exporting import Source
 from ..hdl.frames import BAUD
 from .design_options import add_design_options, design_options, load_quantized
+from .options import Options, given
 from .output import Outcome
 
 
 def configure(parser: ArgumentParser) -> None:
     add_design_options(parser, for_board=True)
-    parser.add_argument("--board", required=True, choices=BOARDS, help="ulx3s is the 85F")
-    parser.add_argument(
-        "-o", "--output", metavar="DIR", help="the folder to write (default: the one given)"
-    )
-    parser.add_argument(
-        "--baud", type=int, default=BAUD, help=f"of the serial link (default: {BAUD})"
-    )
-    parser.add_argument(
-        "--min-mhz",
-        type=float,
-        default=0,
-        metavar="F",
-        help="fail unless timing is met at this clock as well as the board's",
-    )
-    parser.add_argument("--seed", type=int, default=1, help="of the placer (default: 1)")
+    add = Options(parser)
+    add.add("--board", required=True, choices=BOARDS, help="ulx3s is the 85F")
+    add.value("-o --output DIR", str, "the folder to write (default: the one given)")
+    add.value("--baud N", int, "of the serial link", BAUD)
+    add.value("--min-mhz F", float, "a clock that timing must meet besides the board's")
+    add.value("--seed N", int, "of the placer", 1)
 
 
 def run(args: Namespace) -> Outcome:
     auto = args.lanes == "auto"
-    result = build(
-        _source(args, auto),
-        args.output or args.model,
-        board=args.board,
-        auto_lanes=auto,
-        baud=args.baud,
-        min_mhz=args.min_mhz,
-        seed=args.seed,
-    )
+    options = given(args, "board baud min_mhz seed")
+    result = build(_source(args, auto), args.output or args.model, auto_lanes=auto, **options)
     return Outcome(_describe(result), dataclasses.asdict(result))
 
 

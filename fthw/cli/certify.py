@@ -1,70 +1,37 @@
 """`fthw certify`"""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
 from ..core.balance import is_uneven
+from ..core.errors import require_number
 from ..core.scores import NO_BETTER_THAN_CONSTANT, listed_shares
-from ..exchange.models import load
+from ..hdl.exporting import as_design
 from ..studies.certificates import NOT_COVERED, Certificate, certify
-from ..training.objective import require_number
-from .data_options import add_sample_options, add_task_option, read_samples
-from .output import Outcome
+from .options import names
+from .output import Outcome, table
+from .study_options import (
+    add_study_options,
+    read_study,
+)
 
 _MOST_ROWS = 9
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", metavar="QMODEL", help="a quantized model, or a folder that `fthw export` wrote")
-    add_sample_options(parser)
-    add_task_option(parser)
-    add(
-        "-k",
-        "--neurons",
-        type=int,
-        default=1,
-        metavar="K",
-        help="faulty hidden neurons (default: 1)",
-    )
-    add(
-        "-w",
-        "--weights",
-        type=int,
-        default=0,
-        metavar="W",
-        help="faulty output weights and biases as well (default: 0)",
-    )
-    add(
-        "--tolerance",
-        type=float,
-        nargs="+",
-        metavar="T",
-        help="how far a regression may move, in target units (default: 5%% of its range)",
-    )
-    add(
-        "--attack",
-        type=int,
-        metavar="ROW",
-        help="list the worst faults for this row, from 0 (default: the first that they break)",
-    )
-    add(
-        "--require",
-        type=float,
-        default=0,
-        metavar="SHARE",
-        help="exit 1 if a lesser share, from 0 to 1, is proven; classes weigh equally",
-    )
+    add = add_study_options(parser, model=True, judges=False)
+    add.value("--tolerance T", names, "how far a regression may move, in its units", nargs="+")
+    add.value("-k --neurons K", int, "faulty hidden neurons", 1)
+    add.value("-w --weights W", int, "faulty output weights and biases as well", 0)
+    add.value("--attack ROW", int, "list this row's worst faults (default: the first they break)")
+    add.value("--require SHARE", float, "exit 1 if less is proven; classes weigh equally", 0)
 
 
 def run(args: Namespace) -> Outcome:
     require_number("--require", args.require, "[0, 1]")
-    network = _open(args.model)
-    data, rows = read_samples(args, network)
+    network, (_, data, rows) = as_design(args.directory).network, read_study(args)
     budget = {"neurons": args.neurons, "weights": args.weights}
     certificate = certify(
         network, data.x, data.y, tolerance=args.tolerance, task=args.task, **budget
@@ -116,18 +83,10 @@ def run(args: Namespace) -> Outcome:
     return Outcome("\n".join(lines), facts, proven >= args.require)
 
 
-def _open(path: str) -> Any:
-    if not Path(path).is_dir():
-        return load(path)
-    from ..studies.sweeps import as_design
-
-    return as_design(path).network
-
-
 def _table(certificate: Certificate) -> str:
     counts = np.unique(np.linspace(0, certificate.neurons, _MOST_ROWS).round().astype(int))
     rows = [(count, f"{certificate.shares[count]:.2%}") for count in counts]
-    return tabulate(rows, ["faulty neurons", "proven"], stralign="right")
+    return table(rows, ["faulty neurons", "proven"])
 
 
 def _row_to_attack(certificate: Certificate, asked: int | None) -> int | None:

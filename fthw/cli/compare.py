@@ -4,8 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
 from ..core.arrays import Reals
 from ..core.errors import InputError
 from ..core.files import require_replaceable, starts_with, write_files
@@ -15,42 +13,34 @@ from ..reporting.plotting import require_figure_path, save_figure
 from ..studies.comparison import USUAL_FAULTS, Comparison, Entry, compare
 from ..studies.fault_models import FAULT_MODELS
 from .data_options import read_data
-from .output import Outcome, require_not_input
+from .options import Options, given
+from .output import Outcome, require_not_input, table, wrote
 from .train_options import OBJECTIVE_HELP, add_training_options, training_options
 
 _CSV_START = b"objective,seed,faults,level,error"
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--objective",
-        action="append",
-        metavar="NAME",
-        help=f"repeatable: all, {OBJECTIVE_HELP} (default: six usual ones)",
+    add, models = (
+        Options(parser),
+        f"{', '.join(FAULT_MODELS)} (default: {' and '.join(USUAL_FAULTS)})",
     )
-    add("--seeds", type=int, default=3, metavar="N", help="networks per objective (default: 3)")
-    add("--seed", type=int, default=0, metavar="N", help="the first of them (default: 0)")
-    add("--bits", type=int, default=8, metavar="N", help="the word length (default: 8)")
-    add(
-        "--faults",
-        action="append",
-        metavar="MODEL=LEVEL,...",
-        help=f"repeatable: {', '.join(FAULT_MODELS)} (default: {' and '.join(USUAL_FAULTS)})",
-    )
-    add("--trials", type=int, default=100, metavar="N", help="draws per level (default: 100)")
-    add("-k", "--neurons", type=int, default=1, metavar="K", help="to certify for (default: 1)")
-    add("-o", "--output", metavar="FILE.csv", help="write every seed's figures")
-    add("--plot", metavar="FILE", help="draw the curves, as .png, .svg or .pdf")
+    objectives = f"repeatable: all, {OBJECTIVE_HELP} (default: six usual ones)"
+    add.value("--objective NAME", str, objectives, action="append")
+    add.value("--seeds N", int, "networks per objective", 3)
+    add.value("--seed N", int, "the first of them", 0)
+    add.value("--bits N", int, "the word length", 8)
+    add.value("--faults MODEL=LEVEL,...", str, f"repeatable: {models}", action="append")
+    add.value("--trials N", int, "draws per level", 100)
+    add.value("-k --neurons K", int, "to certify for", 1)
+    add.value("-o --output FILE.csv", str, "write every seed's figures")
+    add.value("--plot FILE", str, "draw the curves, as .png, .svg or .pdf")
     add_training_options(parser, hidden="64 for an MLP, 32 for an RBF network")
 
 
 def run(args: Namespace) -> Outcome:
     _check_outputs(args)
-    options = training_options(args)
-    options |= {
-        name: getattr(args, name) for name in ("seeds", "seed", "test", "bits", "trials", "neurons")
-    }
+    options = training_options(args) | given(args, "seeds seed test bits trials neurons")
     faults = dict(map(_fault_levels, args.faults or []))
     data = read_data(args)
     result = compare(data, args.objective, faults=faults, **options)
@@ -68,7 +58,7 @@ def run(args: Namespace) -> Outcome:
         f"mean ± standard deviation over {args.seeds} seed{'s' * (args.seeds > 1)}.",
         _overview(result),
         *(_by_level(result, model) for model in result.levels),
-        *(f"Wrote {path}." for path in (args.output, args.plot) if path),
+        *wrote(args.output, args.plot),
     ]
     facts = {
         "metric": "error_rate" if result.classifies else "mse",
@@ -82,8 +72,7 @@ def run(args: Namespace) -> Outcome:
 
 
 def _check_outputs(args: Namespace) -> None:
-    for path in (args.output, args.plot):
-        require_not_input(path, args.data, args.labels)
+    require_not_input(args, args.output, args.plot)
     if args.plot:
         require_figure_path(args.plot)
     if args.output:
@@ -112,7 +101,7 @@ def _overview(result: Comparison) -> str:
         for entry in result.entries
     ]
     proven = f"% proven, k = {result.neurons}"
-    return _table(rows, ["objective", "network", "no faults", proven, "seconds to train"])
+    return table(rows, ["objective", "network", "no faults", proven, "seconds to train"])
 
 
 def _by_level(result: Comparison, model: str) -> str:
@@ -121,7 +110,7 @@ def _by_level(result: Comparison, model: str) -> str:
         for entry in result.entries
     ]
     heads = [FAULT_MODELS[model].level_name, *(f"{level:g}" for level in result.levels[model])]
-    return f"{FAULT_MODELS[model].title}\n{_table(rows, heads)}"
+    return f"{FAULT_MODELS[model].title}\n{table(rows, heads)}"
 
 
 def spread(values: Reals, *, percent: bool) -> str:
@@ -131,11 +120,6 @@ def spread(values: Reals, *, percent: bool) -> str:
         return mean
     deviation = values.std(ddof=1)
     return f"{mean} ± {100 * deviation:.1f}" if percent else f"{mean} ± {deviation:.1g}"
-
-
-def _table(rows: list[list[str]], heads: list[str]) -> str:
-    sides = ["left"] + ["right"] * (len(heads) - 1)
-    return tabulate(rows, heads, disable_numparse=True, colalign=sides)
 
 
 def _facts(entry: Entry) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def run(args: Namespace) -> Outcome:
     suffix = Path(args.output).suffix.lower()
     if suffix not in (".onnx", ".fthw"):
         raise InputError(f"the output's name must end in .onnx or .fthw, unlike {args.output}")
-    require_not_input(args.output, args.model)
+    require_not_input(args, args.output)
     model = open_model(args)
     if suffix == ".onnx":
         from ..exchange.onnx_export import to_onnx

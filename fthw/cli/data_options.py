@@ -13,7 +13,7 @@ from ..core.model import Model
 from ..core.network import Network
 from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
-from ..core.seen import Parts, SeenRows, find_parts
+from ..core.seen import RowParts, SeenRows, find_parts
 from ..data.loading import DateStyle, load_data
 from ..exchange.models import load
 
@@ -116,7 +116,7 @@ def choose_rows(args: Namespace, model: Model, data: Dataset) -> tuple[Dataset, 
     return first_samples(args, model, data.take(rows)), rows_in_words(model, parts, rows)
 
 
-def rows_in_words(model: Model, parts: Parts, rows: Codes) -> str:
+def rows_in_words(model: Model, parts: RowParts, rows: Codes) -> str:
     """What these rows are to the model, for the line that gives a figure."""
     training, held_out = (np.isin(rows, part) for part in (parts.training, parts.held_out))
     if training.any():

@@ -6,12 +6,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
 import fthw
 
 from ..core.progress import log
-from .output import Outcome
+from .output import Outcome, table
 
 _VERIFY_SECONDS = 1.5
 _DEAD_SHARES = (0.2, 0.4)
@@ -116,5 +114,4 @@ def _table(rows: list[dict[str, Any]]) -> str:
             "share in\nlanes": f"{row['lane_share']:.0%}",
         }
 
-    sides = ["left"] * 2 + ["right"] * 7
-    return tabulate(list(map(line, rows)), "keys", disable_numparse=True, colalign=sides)
+    return table(map(line, rows))

@@ -30,4 +30,5 @@ def run(args: Namespace) -> Outcome:
         exact = scores_of(model.source, data.x, data.y)
         facts |= exact.facts("float_")
         lines.append(f"In float: {exact}.")
-    return Outcome("\n".join(lines + [NO_BETTER_THAN_CONSTANT] * scores.constant), facts)
+    lines += [NO_BETTER_THAN_CONSTANT] * scores.constant
+    return Outcome("\n".join(lines), facts).with_saturation(model, data.x)

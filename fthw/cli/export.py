@@ -3,8 +3,9 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
+from ..design.design import Design
 from ..hdl.exporting import export
-from .design_options import add_design_options, read_design
+from .design_options import add_design_options, design_options, load_quantized
 from .output import Outcome
 
 
@@ -14,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    design = read_design(args)
+    design = Design(load_quantized(args.model), **design_options(args))
     path = export(design, args.output)
     text = (
         f"Wrote {path}, with manifest.json, model.fthw and bench.py beside it.\n"

@@ -4,87 +4,61 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from tabulate import tabulate
-
 from ..campaigns.results import CampaignResult, Confirmation, class_columns, group_keys
-from ..campaigns.running import REPLAY_SECONDS, Plan, open_injector
+from ..campaigns.running import REPLAY_SECONDS, Execution, open_injector
 from ..core.balance import is_uneven
 from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
 from ..core.schema import Label
 from ..design.judge import Judge
-from ..hdl.exporting import load_design
 from ..reporting.harm import sums_by_class, worst_harm
-from .data_options import add_sample_options, read_samples
-from .design_options import add_target_options, target_options
-from .fault_options import add_judging_options, names
-from .output import Outcome, require_not_input
+from .design_options import TARGET_OPTIONS, add_target_options
+from .options import Options, given, names
+from .output import Outcome, require_not_input, table, wrote
+from .study_options import (
+    add_seed_option,
+    add_sites_option,
+    add_study_options,
+    read_study,
+)
 
 Rows = list[dict[str, Any]]
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_target_options(parser, "emulator")
-    add_sample_options(parser)
-    listed = {"type": names, "metavar": "A,B,..."}
+    add_target_options(add_study_options(parser), "emulator", faults=False)
+    add = Options(parser, "which faults")
+    add_sites_option(add, "; on gates, kinds of block")
+    add.value("--kinds A,B,...", names, "of sa0, sa1 and flip (default: sa0,sa1)")
+    add.value("--upsets N", int, "on gates, also try N one-cycle flip-flop upsets")
+    add.value("--margin M", float, "sample until failure_sum is known to this share")
+    add_seed_option(add)
 
-    add = parser.add_argument_group("which faults").add_argument
-    add(
-        "--sites",
-        **listed,
-        help="of input, weight, bias, neuron and lane; on gates, kinds of block (default: all)",
-    )
-    add("--kinds", **listed, help="of sa0, sa1 and flip (default: sa0,sa1)")
-    add("--upsets", type=int, metavar="N", help="on gates, also try N one-cycle flip-flop upsets")
-    add("--margin", type=float, metavar="M", help="sample until failure_sum is known to this share")
-    add_judging_options(parser)
-    add = parser.add_argument_group("the result").add_argument
-    add("-o", "--output", metavar="RESULTS", help="a .csv or .parquet file for the whole table")
-    add("--top", type=int, default=10, metavar="N", help="worst faults to print (default: 10)")
-    add(
-        "--by",
-        **listed,
-        action="append",
-        help="also sum by layer, neuron, lane, bit...; repeatable",
-    )
-    add("--max-failure-sum", type=float, metavar="F", help="exit 1 if failure_sum is above this")
-    add(
-        "--max-worst",
-        type=float,
-        metavar="W",
-        help="exit 1 if a fault fails a larger share of any class",
-    )
-    add(
-        "--replay",
-        type=float,
-        default=REPLAY_SECONDS,
-        metavar="S",
-        help=f"seconds to spend on confirming faults in RTL (default: {REPLAY_SECONDS:g})",
-    )
-    add("--no-replay", dest="replay", action="store_const", const=0, help="confirm nothing")
+    add = Options(parser, "the result")
+    add.value("-o --output RESULTS", str, "a .csv or .parquet file for the whole table")
+    add.value("--top N", int, "worst faults to print", 10)
+    add.value("--by A,B,...", names, "also sum by layer, lane, bit...; repeatable", action="append")
+    add.value("--max-failure-sum F", float, "exit 1 if failure_sum is above this")
+    add.value("--max-worst W", float, "exit 1 if a fault fails a larger share of any class")
+    add.value("--replay S", float, "seconds to spend on confirming faults in RTL", REPLAY_SECONDS)
+    add.add("--no-replay", dest="replay", action="store_const", const=0, help="confirm nothing")
 
-    add = parser.add_argument_group("long campaigns").add_argument
-    add("--workers", type=int, metavar="N", help="default: one per core")
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, such as tcp://host:8786")
-    add("--checkpoints", metavar="FOLDER", help="where to keep progress (default: your cache)")
+    add = Options(parser, "long campaigns")
+    add.value("--workers N", int, "default: one per core")
+    add.value("--scheduler ADDRESS", str, "run on this Dask cluster, such as tcp://host:8786")
+    add.value("--checkpoints FOLDER", str, "where to keep progress (default: your cache)")
 
 
 def run(args: Namespace) -> Outcome:
     _check(args)
-    checkpoints = args.checkpoints or cache_folder("checkpoints")
-    plan = Plan(
-        args.margin, args.seed, args.replay, args.workers, args.scheduler, checkpoints, args.output
-    )
-    data, rows = read_samples(args, load_design(args.directory).network)
-    options = {
-        name: getattr(args, name)
-        for name in ("sites", "kinds", "upsets", "tolerance", "task", "replay")
-    }
-    options |= target_options(args) | {"on": args.on or "emulator", "seed": args.seed}
+    args.checkpoints = args.checkpoints or cache_folder("checkpoints")
+    plan = Execution(**given(args, "margin seed replay workers scheduler checkpoints output"))
+    network, data, rows = read_study(args)
+    options = given(args, f"sites kinds upsets tolerance task replay seed {TARGET_OPTIONS}")
     injector = open_injector(args.directory, data.x, data.y, **options)
     for by in args.by or ():
         group_keys(injector, by)
-    return _outcome(plan.run(injector), injector.judge, rows, args)
+    return _outcome(plan.run(injector), injector.judge, rows, args).with_saturation(network, data.x)
 
 
 def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -> Outcome:
@@ -103,7 +77,7 @@ def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -
             [
                 *([_confirmed(confirmation)] if confirmation else []),
                 result.leaves_out,
-                *([f"Wrote {args.output}."] if args.output else []),
+                *wrote(args.output),
                 *(f"FAIL: {limit}." for limit in broken),
             ]
         ),
@@ -136,7 +110,7 @@ def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -
 
 def _check(args: Namespace) -> None:
     require_integer("--top", args.top, 0)
-    require_not_input(args.output, args.data, args.labels)
+    require_not_input(args, args.output)
     if args.max_failure_sum is not None and not args.max_failure_sum >= 0:
         raise InputError(f"--max-failure-sum must be 0 or more, not {args.max_failure_sum}")
     if args.max_worst is not None and not 0 <= args.max_worst <= 1:
@@ -211,13 +185,9 @@ def _ranked_table(result: CampaignResult, ranked: Rows) -> str:
 
 
 def _table(rows: Rows) -> str:
-    if not rows:
-        return ""
-    cells = [[f"{v:,}" if isinstance(v, int) else str(v) for v in row.values()] for row in rows]
-    sides = ["left" if cell[:1].isalpha() else "right" for cell in cells[0]]
     # The outcomes' names break over two lines, which keeps the table narrow.
-    headers = [name.replace("_share", " fails").replace(" ", "\n") for name in rows[0]]
-    return tabulate(cells, headers, disable_numparse=True, colalign=sides)
+    headers = [name.replace("_share", " fails").replace(" ", "\n") for name in next(iter(rows), ())]
+    return table([row.values() for row in rows], headers)
 
 
 def _confirmed(check: Confirmation) -> str:

@@ -8,46 +8,39 @@ from tabulate import tabulate
 
 from ..hardening.assessment import Assessment
 from ..hardening.choosing import DEFAULT_BUDGET, Hardening, harden
-from ..hardening.estimates import Plan
+from ..hardening.estimates import Candidate
 from ..hdl.exporting import export, export_files, load_design
 from ..reporting.hardening_plot import hardening_figure
 from ..reporting.plotting import require_figure_path, save_figure
-from .data_options import add_sample_options, add_task_option, read_samples
-from .output import Outcome, require_not_input
+from .options import given
+from .output import Outcome, require_not_input, table
+from .study_options import (
+    add_study_options,
+    read_study,
+)
 
 _STEP = 0.8  # the table skips plans that leave more than this share of the row above's failures
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("directory", metavar="DIR", help="a folder written by `fthw export`")
-    add_sample_options(parser)
-    add_task_option(parser)
-    add = parser.add_argument
-    add("-o", "--output", required=True, metavar="DIR2", help="the folder for the hardened design")
-    add(
-        "--budget",
-        type=float,
-        metavar="B",
-        help=f"extra area, as a share of the plain design's (default: {DEFAULT_BUDGET:g}; "
-        "triplicating everything takes 2)",
+    add = add_study_options(parser)
+    add.value("-o --output DIR2", str, "the folder for the hardened design", required=True)
+    add.value(
+        "--budget B", float, f"extra area, as a share of the plain's (default: {DEFAULT_BUDGET:g})"
     )
-    add("--limit", type=float, metavar="F", help="instead, the least area with this failure_sum")
-    add("--tolerance", type=float, metavar="T", help="how far a regression may move, in its units")
-    add("--gate-samples", type=int, metavar="N", help="for the gates' faults (default: 8 to 32)")
-    add("--plot", metavar="FILE", help="draw the trade-off here (default: DIR2/trade-off.svg)")
+    add.value("--limit F", float, "instead, the least area with this failure_sum")
+    add.value("--gate-samples N", int, "for the gates' faults (default: 8 to 32)")
+    add.value("--plot FILE", str, "draw the trade-off here (default: DIR2/trade-off.svg)")
 
 
 def run(args: Namespace) -> Outcome:
     design = load_design(args.directory)
     plot = Path(args.plot or Path(args.output, "trade-off.svg"))
     require_figure_path(plot)
-    require_not_input(args.output, args.directory)
+    require_not_input(args, args.output)
     export_files(design, args.output)  # refuses a folder of other files now, not after the work
-    data, rows = read_samples(args, design.network)
-    options = {
-        name: getattr(args, name)
-        for name in ("budget", "limit", "tolerance", "task", "gate_samples")
-    }
+    _, data, rows = read_study(args)
+    options = given(args, "budget limit tolerance task gate_samples")
     result = harden(args.directory, data.x, data.y, **options)
     export(result.design, args.output)
     save_figure(hardening_figure(result), plot)
@@ -97,7 +90,7 @@ def _facts(assessed: Assessment) -> dict[str, Any]:
 
 
 def _trade_off(result: Hardening) -> str:
-    shown: list[Plan] = []
+    shown: list[Candidate] = []
     for plan in result.plans:
         chosen = plan.protection == result.design.protection
         if chosen or not shown or plan.failure_sum < _STEP * shown[-1].failure_sum:
@@ -106,5 +99,4 @@ def _trade_off(result: Hardening) -> str:
         (f"{plan.area / shown[0].area - 1:+.0%}", f"{plan.failure_sum:,.0f}", str(plan.protection))
         for plan in shown
     ]
-    headers, sides = ["area", "failure_sum", "protection"], ["right", "right", "left"]
-    return tabulate(rows, headers, disable_numparse=True, colalign=sides)
+    return table(rows, ["area", "failure_sum", "protection"])

@@ -3,8 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 
-from tabulate import tabulate
-
 from ..core.errors import InputError
 from ..core.formats import Format, Rounding
 from ..core.quantized import QuantizedNetwork
@@ -20,7 +18,7 @@ from ..reporting.noise_plot import noise_figure
 from ..reporting.noise_table import noise_table
 from ..reporting.plotting import require_figure_path, save_figure
 from .data_options import add_model_options, add_sample_options, open_model, read_samples
-from .output import Outcome, require_not_input
+from .output import Outcome, require_not_input, table
 from .precision_options import add_precision_options, calibration_rows, precision_options
 
 
@@ -42,7 +40,7 @@ def run(args: Namespace) -> Outcome:
         raise InputError("give MODEL and --data together, or neither")
     if args.plot:
         require_figure_path(args.plot)
-        require_not_input(args.plot, args.model, args.data, args.labels)
+        require_not_input(args, args.plot)
     outcome = _of_format(args) if args.model is None else _of_model(args)
     if not args.plot:
         return outcome
@@ -85,10 +83,9 @@ def _of_model(args: Namespace) -> Outcome:
     if args.plot:
         save_figure(noise_figure(found.weights, loss_by_bits(network, data.x)), args.plot)
 
-    headers, table = noise_table(found)
-    align = ["left", *["right"] * len(found.layers)]
+    headers, cells = noise_table(found)
     lines = [
-        tabulate(table, headers, disable_numparse=True, colalign=align),
+        table(cells, headers),
         "",
         f"S_b = {found.s_b:.3g} over all weights; {found.inputs_saturated:.3%} of inputs saturate.",
         f"On {found.samples:,} {words}: {found.loss.summary}.",

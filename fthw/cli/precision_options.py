@@ -11,40 +11,34 @@ from ..core.formats import Rounding
 from ..core.model import Model
 from ..core.seen import SeenRows, find_parts, trainable
 from .data_options import choose_rows, first_samples, read_data, rows_in_words
-
-_NAMES = ("bits", "weight_bits", "rounding", "digits", "max_loss", "narrowest", "compensate")
+from .options import Options, given
 
 
 def add_precision_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("precision").add_argument
-    number = {"type": int, "metavar": "N"}
-    add("--bits", **number, help="of every word, 2 to 16 (default: 8, or more where needed)")
-    add("--weight-bits", **number, help="of the weights alone")
-    add(
-        "--format",
-        action="append",
-        default=[],
-        metavar="[WORDS=]FORMAT",
-        help="a format such as fxp-s8/5 or Q3.5, or a width, for input, weight (the default), "
-        "neuron, L0.weight, L0.neuron and so on; repeatable",
+    add, flag = Options(parser, "precision"), {"action": "store_const"}
+    add.value("--bits N", int, "of every word, 2 to 16 (default: 8, or more where needed)")
+    add.value("--weight-bits N", int, "of the weights alone")
+    formats = (
+        "a format such as fxp-s8/5 or Q3.5, or a width, for input, weight (the default), "
+        "neuron, L0.weight, L0.neuron and so on; repeatable"
     )
-    add("--rounding", choices=list(map(str, Rounding)), help="default: nearest_posinf, or half up")
-    add("--digits", **number, help="the most non-zero signed digits that a weight may have")
-    add(
-        "--max-loss",
-        type=float,
-        metavar="PERCENT",
-        help="in points of accuracy (default: 0.5), or of each output's deviation (default: 2)",
+    add.value("--format [WORDS=]FORMAT", str, formats, action="append")
+    add.add(
+        "--rounding", choices=list(map(str, Rounding)), help="default: nearest_posinf (half up)"
     )
-    flag: dict[str, Any] = {"action": "store_const"}
-    add("--narrowest", **flag, const=True, help="find the fewest bits that keep within that loss")
-    add("--no-compensate", **flag, const=False, dest="compensate", help="round each weight alone")
+    add.value("--digits N", int, "the most non-zero signed digits that a weight may have")
+    loss = "in points of balanced accuracy (default: 0.5), or of an output's deviation (default: 2)"
+    add.value("--max-loss PERCENT", float, loss)
+    add.add("--narrowest", **flag, const=True, help="find the fewest bits within that loss")
+    add.add(
+        "--no-compensate", **flag, const=False, dest="compensate", help="round each weight alone"
+    )
 
 
 def precision_options(args: Namespace) -> dict[str, Any]:
     """The options that were given, as `quantize` takes them."""
-    options = {name: value for name in _NAMES if (value := getattr(args, name)) is not None}
-    for text in args.format:
+    options = given(args, "bits weight_bits rounding digits max_loss narrowest compensate")
+    for text in args.format or ():
         label, _, value = text.rpartition("=")
         if options.setdefault("formats", {}).setdefault(label or "weight", value) != value:
             raise InputError(f"--format gives {label or 'weight'} two formats")

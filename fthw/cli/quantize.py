@@ -4,18 +4,17 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from tabulate import tabulate
-
 from ..core.arrays import Codes
 from ..core.dataset import Dataset
 from ..core.formats import Word
-from ..core.modelfile import require_model_path
 from ..core.quantized import QuantizedNetwork
+from ..core.saving import require_model_path
+from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
 from ..quantization.losses import ftl_margin, measure_loss
 from ..quantization.quantizer import quantize
 from ..training.finetuning import finetune
 from .data_options import add_model_options, add_sample_options, open_model
-from .output import Outcome, require_not_input
+from .output import Outcome, require_not_input, table
 from .precision_options import add_precision_options, calibration_rows, precision_options
 
 
@@ -29,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    require_not_input(args.output, args.model, args.data, args.labels)
+    require_not_input(args, args.output)
     require_model_path(args.output)
     options, model = precision_options(args), open_model(args)
     parts = calibration_rows(args, model)
@@ -40,8 +39,8 @@ def run(args: Namespace) -> Outcome:
     network.save(args.output)
 
     words = _words(network)
-    table = [(label, word, _span(frac)) for label, (word, frac) in words.items()]
-    lines = [tabulate(table, ["words", "type", "fraction bits"], disable_numparse=True), ""]
+    cells = [(label, word, _span(frac)) for label, (word, frac) in words.items()]
+    lines = [table(cells, ["words", "type", "fraction bits"]), ""]
     facts: dict[str, Any] = {"model": args.output, "task": network.schema.task}
     facts["bits"] = {label: word.bits for label, (word, _) in words.items()}
     for rows, part in parts.items():
@@ -70,11 +69,10 @@ def _span(frac: Codes) -> str:
 
 
 def _judge(network: QuantizedNetwork, data: Dataset) -> tuple[str, dict[str, Any]]:
-    loss, metric = measure_loss(network, data.x, data.y), network.schema.metric
-    facts, phrases = asdict(loss), [loss.summary]
-    if data.y is not None:
-        after, before = (model.score(data.x, data.y) for model in (network, network.source))
-        facts |= {metric: after, f"float_{metric}": before}
-        style = ".2%" if network.schema.classifies else ".4g"
-        phrases.insert(0, f"{metric} {after:{style}} (float {before:{style}})")
-    return ", ".join(phrases), facts
+    loss = measure_loss(network, data.x, data.y)
+    if data.y is None:
+        return loss.summary, asdict(loss)
+    after, before = (scores_of(model, data.x, data.y) for model in (network, network.source))
+    text = f"{after}, and in float {before}; {loss.summary}"
+    text += f". {NO_BETTER_THAN_CONSTANT[:-1]}" * after.constant
+    return text, asdict(loss) | after.facts() | before.facts("float_")

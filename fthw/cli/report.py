@@ -2,61 +2,34 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..hdl.exporting import load_design
 from ..reporting.harm import worst_harm
 from ..reporting.page import REPORT_TRIALS, RTL_SECONDS, report, require_report_path
-from .data_options import add_sample_options, read_samples
-from .fault_options import add_judging_options, data_arguments
+from .options import given
 from .output import Outcome, require_not_input
+from .study_options import (
+    add_seed_option,
+    add_study_options,
+    data_arguments,
+    read_study,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("directory", metavar="DIR", help="a folder written by `fthw export`")
-    add_sample_options(parser)
-    add("-o", "--output", default="report.html", metavar="REPORT.html", help="default: report.html")
-    add(
-        "--results",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a campaign saved by `fthw faults -o`, on words or on gates; repeatable",
-    )
-    add("--title", help="default: the folder's name")
-    add("--neurons", type=int, default=4, metavar="K", help="faulty ones to certify (default: 4)")
-    add(
-        "--trials",
-        type=int,
-        default=REPORT_TRIALS,
-        metavar="N",
-        help=f"for each point of a curve (default: {REPORT_TRIALS})",
-    )
-    add(
-        "--seconds",
-        type=float,
-        default=RTL_SECONDS,
-        metavar="S",
-        help=f"to spend on simulating the RTL; 0 for none (default: {RTL_SECONDS:g})",
-    )
-    add_judging_options(parser)
+    add, saved = add_study_options(parser), "a campaign saved by `fthw faults -o`; repeatable"
+    add.value("-o --output REPORT.html", str, "the file to write", "report.html")
+    add.value("--results FILE", str, saved, action="append")
+    add.value("--title TEXT", str, "default: the folder's name")
+    add.value("--neurons K", int, "faulty ones to certify", 4)
+    add.value("--trials N", int, "for each point of a curve", REPORT_TRIALS)
+    add.value("--seconds S", float, "to spend on simulating the RTL; 0 for none", RTL_SECONDS)
+    add_seed_option(add)
 
 
 def run(args: Namespace) -> Outcome:
-    require_not_input(args.output, args.data, args.labels)
+    require_not_input(args, args.output)
     require_report_path(args.output)
-    data, rows = read_samples(args, load_design(args.directory).network)
-    shared = (
-        "output",
-        "results",
-        "title",
-        "tolerance",
-        "task",
-        "neurons",
-        "trials",
-        "seconds",
-        "seed",
-    )
-    options = {name: getattr(args, name) for name in shared}
+    _, data, rows = read_study(args)
+    options = given(args, "output results title tolerance task neurons trials seconds seed")
     made = report(
         args.directory, data.x, data.y, data_options=data_arguments(args), rows=rows, **options
     )

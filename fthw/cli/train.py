@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..core.modelfile import require_model_path
+from ..core.saving import require_model_path
 from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
 from ..data.loading import describe
 from ..training.objective import spell
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    require_not_input(args.output, args.data, args.labels)
+    require_not_input(args, args.output)
     require_model_path(args.output)
     if args.csv:
         require_free(args.csv)

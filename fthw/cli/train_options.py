@@ -3,20 +3,17 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
+from ..core.activations import ACTIVATIONS
 from ..core.errors import InputError
-from ..core.network import ACTIVATIONS
 from ..data.loading import load_data
 from ..training.catalogue import OBJECTIVES, RECIPES
 from ..training.recipe import DEVICES, KINDS
 from .data_options import DATA_HELP, add_reading_options, add_task_option
+from .options import given
 
 OBJECTIVE_HELP = (
     f"{', '.join([*OBJECTIVES, *RECIPES])}; with settings and combined, "
     "like node-faults:rate=0.1+weight-decay"
-)
-_PASSED_ON = (
-    *("kind", "device", "activation", "steps", "batch", "learning_rate", "validation"),
-    *("centres", "width", "learn", "constant"),
 )
 
 
@@ -44,7 +41,8 @@ def add_training_options(parser: ArgumentParser, *, hidden: str) -> None:
 
 def training_options(args: Namespace) -> dict[str, Any]:
     """The keywords for `train`, but for the objective, the seed and the bits."""
-    options = {name: getattr(args, name) for name in _PASSED_ON}
+    options = given(args, "kind device activation steps batch learning_rate validation")
+    options |= given(args, "centres width learn constant")
     if args.hidden is not None:
         try:
             options["hidden"] = [int(size) for size in args.hidden.split(",")]

@@ -3,37 +3,39 @@
 from argparse import ArgumentParser, Namespace
 
 import numpy as np
-from tabulate import tabulate
 
 from ..core.errors import InputError
 from ..hdl.exporting import load_design
 from ..reporting.numbers import percent
 from ..studies.vector_files import load_vectors, require_vector_path
 from ..targets.registry import run as run_design
-from .data_options import add_sample_options, read_samples
-from .design_options import add_fault_option, add_target_options, target_options
-from .fault_options import add_judging_options, add_sites_option
-from .output import Outcome, require_not_input
+from .design_options import TARGET_OPTIONS, add_target_options
+from .options import given
+from .output import Outcome, require_not_input, table
+from .study_options import (
+    add_seed_option,
+    add_sites_option,
+    add_study_options,
+    read_study,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_target_options(parser, "none; --check needs one")
-    add_sample_options(parser, required=False)
-    add = parser.add_argument
-    add("-o", "--output", metavar="VECTORS.csv", help="write input and expected output codes")
-    add("--count", type=int, default=32, metavar="N", help="the most vectors (default: 32)")
-    add("--coverage", type=float, default=1, metavar="C", help="stop at this share of the faults")
-    add("--data-only", action="store_true", help="choose among the data's rows, and make none up")
-    add_sites_option(parser)
-    add_judging_options(parser)
-    add("--check", metavar="VECTORS.csv", help="instead, test the part at --on with these vectors")
-    add_fault_option(parser)
+    add = add_study_options(parser, data=False)
+    add.value("-o --output VECTORS.csv", str, "write input and expected output codes")
+    add.value("--count N", int, "the most vectors", 32)
+    add.value("--coverage C", float, "stop at this share of the faults", 1)
+    add.flag("--data-only", "choose among the data's rows, and make none up")
+    add_sites_option(add)
+    add_seed_option(add)
+    add.value("--check VECTORS.csv", str, "instead, test the part at --on with these vectors")
+    add_target_options(add, "none; --check needs one")
 
 
 def run(args: Namespace) -> Outcome:
     if (args.check is None) == (args.data is None):
         raise InputError("give --data to choose vectors, or --check to test a part with them")
-    if args.check is None and (args.on or args.fault):
+    if args.check is None and (args.on or args.faults):
         raise InputError("--on and --fault go with --check")
     if args.check is not None and (not args.on or args.output):
         raise InputError("--check needs --on or --port, to say which part to test, and takes no -o")
@@ -44,12 +46,10 @@ def _choose(args: Namespace) -> Outcome:
     from ..studies.vectors import select_vectors  # checking a part needs no numba
 
     if args.output:
-        require_not_input(args.output, args.data, args.labels)
+        require_not_input(args, args.output)
         require_vector_path(args.output)
-    design = load_design(args.directory)
-    data, rows = read_samples(args, design.network)
-    shared = ("count", "coverage", "sites", "tolerance", "task", "seed")
-    options = {name: getattr(args, name) for name in shared}
+    _, data, rows = read_study(args)
+    options = given(args, "count coverage sites tolerance task seed")
     found = select_vectors(args.directory, data.x, data.y, synthetic=not args.data_only, **options)
     if args.output:
         found.save(args.output)
@@ -63,7 +63,7 @@ def _choose(args: Namespace) -> Outcome:
         f"Of the {hidden:,} left hidden, {found.hidden_changing:,} change an output on the "
         f"{len(data):,} {rows}, and {found.hidden_failing:,} fail one.",
         "",
-        tabulate(cells, ["vectors", "coverage"], stralign="right"),
+        table(cells, ["vectors", "coverage"]),
         "",
         f"Wrote {args.output}." if args.output else "Give -o VECTORS.csv to keep them.",
     ]
@@ -74,7 +74,7 @@ def _choose(args: Namespace) -> Outcome:
 
 def _check(args: Namespace) -> Outcome:
     codes, expected = load_vectors(args.check, load_design(args.directory).network)
-    options = {"faults": args.fault, "on": args.on, **target_options(args)}
+    options = given(args, f"faults {TARGET_OPTIONS}")
     outputs = run_design(args.directory, codes=codes, **options)
     wrong = np.flatnonzero((outputs != expected).any(axis=1))
     verdict = "FAIL" if len(wrong) else "PASS"

@@ -6,43 +6,28 @@ from argparse import ArgumentParser, Namespace
 
 from ..core.scores import listed_shares
 from ..design.judge import settle_task
-from ..hdl.exporting import load_design
 from ..targets.verification import verify
-from .data_options import add_sample_options, add_task_option, read_samples
-from .design_options import add_fault_option, add_target_options, target_options
-from .output import Outcome
+from .design_options import TARGET_OPTIONS, add_target_options
+from .options import given
+from .output import Outcome, wrote
+from .study_options import (
+    add_study_options,
+    read_study,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_target_options(parser, "cocotb, or amaranth without Icarus")
-    add_sample_options(parser)
-    add_task_option(parser)
-    add_fault_option(parser)
-    parser.add_argument(
-        "--seconds",
-        type=float,
-        metavar="S",
-        help="take as many samples as fit in this time (default: 10, or no limit with --samples)",
-    )
-    parser.add_argument(
-        "--waveform", metavar="FILE.vcd", help="record the first mismatch or sample"
-    )
+    add = add_study_options(parser, judges=False)
+    add_target_options(add, "cocotb, or amaranth without Icarus")
+    add.value("--seconds S", float, "the time to take (default: 10, or no limit with --samples)")
+    add.value("--waveform FILE.vcd", str, "record the first mismatch or sample")
 
 
 def run(args: Namespace) -> Outcome:
-    network = load_design(args.directory).network
-    data, rows = read_samples(args, network)
-    result = verify(
-        args.directory,
-        data.x,
-        data.y,
-        faults=args.fault,
-        on=args.on,
-        task=args.task,
-        seconds=10 if args.seconds is None and args.samples is None else args.seconds,
-        waveform=args.waveform,
-        **target_options(args),
-    )
+    network, data, rows = read_study(args)
+    seconds = 10 if args.seconds is None and args.samples is None else args.seconds
+    options = given(args, f"faults task waveform {TARGET_OPTIONS}")
+    result = verify(args.directory, data.x, data.y, seconds=seconds, **options)
     under = f" under {', '.join(result.faults)}" if result.faults else ""
     lines = [
         f"{'PASS' if result.passed else 'FAIL'} on {result.target}{under}: {result.mismatches} "
@@ -64,7 +49,7 @@ def run(args: Namespace) -> Outcome:
             f"On these rows, {metric} is {result.score:.4g}{recall}; "
             f"float {result.float_score:.4g}."
         )
-    if args.waveform:
-        lines.append(f"Wrote {args.waveform}.")
     facts = dataclasses.asdict(result) | {"passed": result.passed, "rows": rows}
-    return Outcome("\n".join(lines), facts, result.passed)
+    return Outcome("\n".join(lines + wrote(args.waveform)), facts, result.passed).with_saturation(
+        network, data.x
+    )

@@ -5,43 +5,33 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from tabulate import tabulate
-
 from ..design.judge import settle_task
 from ..reporting.numbers import percent, score
 from ..studies.worst_sets import worst_faults
-from .data_options import add_sample_options, read_samples
-from .fault_options import (
-    add_judging_options,
+from .options import given
+from .output import Outcome, table
+from .study_options import (
+    add_seed_option,
     add_sites_option,
-    add_source_argument,
+    add_study_options,
     data_arguments,
-    open_design,
+    read_study,
 )
-from .output import Outcome
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_source_argument(parser)
-    add_sample_options(parser)
-    add = parser.add_argument
-    add("-k", type=int, default=2, metavar="K", help="faults at once (default: 2)")
-    add_sites_option(parser)
-    add("--beam", type=int, default=4, metavar="N", help="sets kept at each step (default: 4)")
-    add_judging_options(parser)
+    add = add_study_options(parser, model=True)
+    add.value("-k K", int, "faults at once", 2)
+    add_sites_option(add)
+    add.value("--beam N", int, "sets kept at each step", 4)
+    add_seed_option(add)
 
 
 def run(args: Namespace) -> Outcome:
-    design = open_design(args)
-    data, rows = read_samples(args, design.network)
-    options = {
-        name: getattr(args, name) for name in ("k", "sites", "beam", "tolerance", "task", "seed")
-    }
-    found = worst_faults(design, data.x, data.y, **options)
-    last, metric = (
-        found[-1],
-        settle_task(design.network, data.y, args.tolerance, args.task).schema.metric,
-    )
+    network, data, rows = read_study(args)
+    options = given(args, "k sites beam tolerance task seed")
+    found = worst_faults(args.directory, data.x, data.y, **options)
+    last, metric = found[-1], settle_task(network, data.y, args.tolerance, args.task).schema.metric
     cells = [
         {"k": k, "failed": f"{each.failed:,}", "share": percent(each.failed / each.samples)}
         | ({} if data.y is None else {metric: score(each.score, metric)})
@@ -53,7 +43,7 @@ def run(args: Namespace) -> Outcome:
         f"of {last.samples:,} {rows}.",
         "No such set fails more." if last.exact else "This is a search: a worse set may exist.",
         "",
-        tabulate(cells, "keys", disable_numparse=True),
+        table(cells),
     ]
     if Path(args.directory).is_dir():
         faults = [word for fault in last.faults for word in ("--fault", str(fault))]

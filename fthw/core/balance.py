@@ -18,7 +18,7 @@ def balanced_weights(classes: NDArray[Any]) -> Reals:
 
 def balanced_mean(values: NDArray[Any], classes: NDArray[Any]) -> Any:
     """The mean of the classes' own means, over the last axis."""
-    return values @ balanced_weights(classes) / len(classes)
+    return np.mean([values[..., classes == each].mean(-1) for each in np.unique(classes)], axis=0)
 
 
 def is_uneven(classes: NDArray[Any]) -> bool:

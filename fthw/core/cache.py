@@ -31,11 +31,11 @@ def sources_hash(folder: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     path: Path
 
     @classmethod
-    def of(cls, kind: str, *made_from: str) -> "Entry":
+    def of(cls, kind: str, *made_from: str) -> "CacheEntry":
         return cls(cache_folder(kind) / hashlib.sha256("\0".join(made_from).encode()).hexdigest())
 
     def read(self) -> bytes | None:

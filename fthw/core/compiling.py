@@ -17,7 +17,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from .cache import Entry, sources_hash
+from .cache import CacheEntry, sources_hash
 from .progress import log
 
 _njit = partial(cast(Any, numba.njit), no_cfunc_wrapper=True)
@@ -57,7 +57,7 @@ class _Cache(NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         self._entry(sig, cres.codegen).write(serialize.dumps(cres._reduce()))
 
-    def _entry(self, signature: Any, codegen: Any) -> Entry:
+    def _entry(self, signature: Any, codegen: Any) -> CacheEntry:
         machine = [numba.__version__, sys.version, str(codegen.magic_tuple())]
         source = [sources_hash(self._file.parent), self._file.name, self._name]
-        return Entry.of("kernels", *machine, *source, str(signature))
+        return CacheEntry.of("kernels", *machine, *source, str(signature))

@@ -27,6 +27,7 @@ class Dataset:
     lags: int | None = None  # the samples are windows of this length on a time series, in order
     layout: str | None = None  # per column of the table: x a feature, y a target, - left out
     times: NDArray[Any] | None = None  # for dated samples: numbers that rise with the date
+    usual_scale: float | None = None  # what models of such data mostly divide it by
 
     def __post_init__(self) -> None:
         x = as_reals(self.x, "x")

@@ -1,7 +1,8 @@
 """The errors that fthw raises on purpose. Each message is one line that names the cause."""
 
+import math
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class FthwError(Exception):
@@ -39,3 +40,12 @@ def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuse a `value` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_number(name: str, value: object, interval: str) -> None:
+    """Refuse a `value` outside `interval`, which is written like `[0, 1)`."""
+    low, high = map(float, interval[1:-1].split(","))
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    on_edge = (number == low and interval[0] == "[") or (number == high and interval[-1] == "]")
+    if not (low < number < high or on_edge):
+        raise InputError(f"{name} must be a number in {interval}, not {value!r}")

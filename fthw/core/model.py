@@ -13,13 +13,9 @@ from .dataset import Dataset
 from .errors import InputError
 from .files import PathLike
 from .progress import log
+from .saving import save_model
 from .schema import Scaling, Schema
 from .seen import SeenRows, trainable
-
-
-def _are_pixels(x: Reals) -> bool:
-    """Whether these are images of at least 8 × 8 bytes."""
-    return x.shape[1] >= 64 and (x.min(), x.max()) == (0, 255) and not (x[:100] % 1).any()
 
 
 class Model(ABC):
@@ -48,7 +44,7 @@ class Model(ABC):
         """`for_targets`, also taking from `data` any column names and layout that it lacks."""
         model = self.for_targets(data.y)
         known = {name: getattr(model.schema, name) or new for name, new in data.columns.items()}
-        return model.with_schema(replace(model.schema, **known))._for_pixels(data)
+        return model.with_schema(replace(model.schema, **known))._with_usual_scale(data)
 
     def for_training(self, x: Any, y: Any) -> tuple[Self, Reals, Any]:
         """Before more training: the rows that are not held out, and this model remembering them."""
@@ -62,13 +58,13 @@ class Model(ABC):
         schema = replace(self.schema, split=SeenRows.starting(x, known).trained_on(x))
         return replace(model, schema=schema), x, y
 
-    def _for_pixels(self, data: Dataset) -> Self:
-        """Divide byte images by 255, unless the targets show that raw values work better."""
+    def _with_usual_scale(self, data: Dataset) -> Self:
+        """Divide by the data's usual scale, unless the targets show that raw values work better."""
         source = getattr(self, "source", self)
         said = source.schema.training or source.schema.user_scaling
-        if said or not source.schema.inputs.is_identity or not _are_pixels(data.x):
+        if said or not source.schema.inputs.is_identity or not data.usual_scale:
             return self
-        to_unit = Scaling(np.zeros(self.sizes[0]), np.full(self.sizes[0], 255.0))
+        to_unit = Scaling(np.zeros(self.sizes[0]), np.full(self.sizes[0], data.usual_scale))
         scaled = self.with_schema(self.schema.with_user_scaling(to_unit))
         if data.y is None:
             better = source is self  # a quantized model keeps the scale it was calibrated for
@@ -76,7 +72,9 @@ class Model(ABC):
             gain = scaled.score(data.x, data.y) - self.score(data.x, data.y)
             better = gain > 0 if self.schema.classifies else gain < 0
         if better:
-            log.warning("the model is given pixels / 255; --input-scale sets another scale")
+            log.warning(
+                "the model is given the data / %g; --input-scale sets another", data.usual_scale
+            )
         return scaled if better else self
 
     def with_schema(self, schema: Schema) -> Self:
@@ -91,8 +89,6 @@ class Model(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write a `.fthw` file."""
-        from .modelfile import save_model  # it imports this class's subclasses
-
         if str(path).lower().endswith(".onnx"):
             raise InputError(f"{path} would not be ONNX; use `fthw convert` or fthw.to_onnx")
         save_model(self, path)

@@ -6,42 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from .activations import Activation
 from .arrays import Reals, as_reals
 from .dataset import Task
-from .errors import InputError, require_choice
+from .errors import InputError
 from .formats import Format
 from .model import Model
 from .schema import Scaling, Schema
-
-ACTIVATIONS = ("linear", "relu", "sigmoid", "tanh")
-
-
-@dataclass(frozen=True)
-class Activation:
-    """A ReLU is leaky if it has a `slope` below zero, and clipped if it has a `limit` above."""
-
-    name: str = "linear"
-    slope: float = 0.0
-    limit: float | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("activation", self.name, ACTIVATIONS)
-        if self.name != "relu" and (self.slope or self.limit is not None):
-            raise InputError(f"only relu takes a slope or a limit, not {self.name}")
-        if not 0 <= self.slope <= 1:
-            raise InputError(f"a leaky ReLU's slope must be from 0 to 1, not {self.slope}")
-        if self.limit is not None and not 0 < self.limit < np.inf:
-            raise InputError(f"a clipped ReLU's limit must be above 0, not {self.limit}")
-
-    def __call__(self, sums: Reals) -> Reals:
-        match self.name:
-            case "relu":
-                return np.clip(sums, self.slope * sums if self.slope else 0.0, self.limit)
-            case "sigmoid":
-                return 0.5 + 0.5 * np.tanh(sums / 2)
-            case "tanh":
-                return np.tanh(sums)
-        return sums
 
 
 def _matrix(values: Any) -> Reals:
@@ -61,7 +32,7 @@ class Dense:
 
     weights: Reals
     bias: Reals | None = None
-    activation: Activation = Activation()
+    activation: Activation = Activation()  # noqa: RUF009 (it is frozen)
     weight_formats: tuple[Format, ...] | None = None
     output_format: Format | None = None
 

@@ -23,7 +23,7 @@ class Split:
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class RowParts:
     """The numbers of the given rows, by what they are to a model."""
 
     training: Codes
@@ -59,7 +59,7 @@ class SeenRows:
     def trained_on(self, x: Reals) -> Self:
         return replace(self, training=np.union1d(self.training, hash_rows(x, self.scale)))
 
-    def recognise(self, x: Reals) -> Parts:
+    def recognise(self, x: Reals) -> RowParts:
         """Sort rows by their content alone. One that fits both sides counts as a training row."""
         known = np.union1d(self.training, self.held_out)
         found = find_rows(x, self.scale, known)
@@ -73,7 +73,7 @@ class SeenRows:
                 trained, place = trained & (place < 0), np.where(trained, -1, place)
         held_out = np.flatnonzero(~trained & (place >= 0))
         held_out = held_out[np.argsort(place[held_out], kind="stable")]
-        return Parts(np.flatnonzero(trained), held_out, np.flatnonzero(~trained & (place < 0)))
+        return RowParts(np.flatnonzero(trained), held_out, np.flatnonzero(~trained & (place < 0)))
 
     def _places(self, known: Hashes, found: Codes) -> tuple[Codes, np.ndarray]:
         """Each row's place in `held_out` or -1, and whether it is a copy beyond those held out."""
@@ -92,17 +92,17 @@ def fingerprint(x: Reals) -> str:
     return hashlib.sha256(np.ascontiguousarray(x + 0.0).data).hexdigest()
 
 
-def find_parts(known: SeenRows | Split | None, x: Reals) -> Parts:
+def find_parts(known: SeenRows | Split | None, x: Reals) -> RowParts:
     """Sort the rows of `x` by what a model's `schema.split` knows of them."""
     rows, none = np.arange(len(x)), np.zeros(0, np.int64)
     seen, exact = (known, known.exact) if isinstance(known, SeenRows) else (None, known)
     if exact is None or exact.fingerprint != fingerprint(x):
-        return seen.recognise(x) if seen else Parts(none, none, rows)
+        return seen.recognise(x) if seen else RowParts(none, none, rows)
     held_out = exact.held_out
     if seen and not len(seen.held_out):
         # A model of format 1 was fine-tuned, perhaps on held-out rows that it could not know.
         held_out = np.delete(held_out, seen.recognise(x[held_out]).training)
-    return Parts(np.setdiff1d(rows, held_out), held_out, none)
+    return RowParts(np.setdiff1d(rows, held_out), held_out, none)
 
 
 def trainable(known: SeenRows | Split | None, x: Reals) -> Codes:

@@ -126,7 +126,8 @@ def _samples(
             features = [at for at in features if at not in counters]
     task = None if y is None else task or (schema and schema.task_of(y))
     names = table.named(features), table.named(targets)
-    return Dataset(x, y, task, *names, layout=layout_of(table.width, features, targets))
+    data = Dataset(x, y, task, *names, layout=layout_of(table.width, features, targets))
+    return replace(data, usual_scale=255.0) if _are_pixels(data.x) else data
 
 
 def _windows(
@@ -182,3 +183,8 @@ def describe(data: Dataset) -> str:
     if data.y is None:
         return f"{size}, with no target"
     return f"{size}, taken as {data.task}{f' of {listing(data.targets)}' if data.targets else ''}"
+
+
+def _are_pixels(x: Any) -> bool:
+    """Whether these are images of at least 8 × 8 bytes."""
+    return x.shape[1] >= 64 and (x.min(), x.max()) == (0, 255) and not (x[:100] % 1).any()

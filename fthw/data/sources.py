@@ -49,7 +49,7 @@ def open_source(source: Any, **dialect: Any) -> tuple[Columns, Array | None]:
         x = random.uniform(-5, 5, 1000)
         return ArrayColumns.of(x[:, None], "sinc"), np.sinc(x / np.pi) + random.normal(0, 0.1, 1000)
     path = Path(source)
-    content = _read_bytes(path)
+    content = read_bytes(path)
     try:
         return _parse(content, path, dialect)
     except (InputError, MemoryError):
@@ -70,7 +70,7 @@ def open_labels(source: Any, decimal: str | None = None) -> Any:
     return table.labels(0) if is_text else table.numbers(range(table.width))
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     if not path.exists() or path.is_dir():
         raise InputError(f"there is no data file {path}; the built-in sets are digits and sinc")
     _require_bytes(path.stat().st_size, path)

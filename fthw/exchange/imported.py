@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Activation, Network
+from ..core.network import Network
 from ..core.progress import log
 from ..core.schema import Scaling, Schema
 from .tracing import Values

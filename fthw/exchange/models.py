@@ -1,7 +1,6 @@
 """Opening a model file of any supported kind."""
 
 import shlex
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +13,11 @@ from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.model import Model
-from ..core.modelfile import load_model
+from ..core.modelfile import model_from_bytes
 from ..core.network import Network
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Label, Scaling
-from ..data.sources import _read_bytes
+from ..data.sources import read_bytes
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
@@ -60,18 +59,8 @@ def load(
 
         model = import_onnx(path, None if task is None else Task(task))
     else:
-        model = load_model(path) if path == unpacked else _load_gzipped(path)
+        model = model_from_bytes(read_bytes(path), path)
     return explained(model, task, classes, input_scale, input_offset)
-
-
-def _load_gzipped(path: Path) -> Network | QuantizedNetwork:
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "model.fthw")
-        copy.write_bytes(_read_bytes(path))
-        try:
-            return load_model(copy)
-        except InputError as error:
-            raise InputError(str(error).replace(str(copy), str(path))) from None
 
 
 def explained(

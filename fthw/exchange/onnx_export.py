@@ -11,7 +11,7 @@ from .. import __version__
 from ..core.errors import InputError
 from ..core.files import PathLike, require_replaceable, starts_with, write_files
 from ..core.formats import Format, Rounding, step
-from ..core.network import Activation, Layer, Network, Radial
+from ..core.network import Layer, Network, Radial
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from ..core.schema import Schema
 from .onnx_metadata import PRODUCER, metadata
@@ -120,12 +120,16 @@ def _float_layer(add: _Builder, x: str, layer: Layer) -> str:
             "Exp", add("Div", add("ReduceSumSquare", apart, axes=[2], keepdims=0), -layer.width)
         )
     x = add.sums(x, layer.weights, layer.bias, radial=False)
-    match layer.activation:
-        case Activation("relu", slope, limit):
-            x = add("LeakyRelu", x, alpha=float(slope)) if slope else add("Relu", x)
-            x = x if limit is None else add("Min", x, limit)
-        case Activation("sigmoid" | "tanh" as name):
-            x = add(name.title(), x)
+    activation = layer.activation
+    if activation.rectifies:
+        x = (
+            add("LeakyRelu", x, alpha=float(activation.slope))
+            if activation.slope
+            else add("Relu", x)
+        )
+        x = x if activation.limit is None else add("Min", x, activation.limit)
+    elif activation.curve:
+        x = add(activation.curve.onnx, x)
     return add.formatted(x, layer.output_format)
 
 

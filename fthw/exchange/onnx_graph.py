@@ -17,7 +17,7 @@ from onnx import helper, numpy_helper
 
 from ..core.errors import InputError
 from ..core.formats import Word
-from ..data.sources import _read_bytes
+from ..data.sources import read_bytes
 from .onnx_opsets import in_usual_opset, opset_of
 from .rounding import Quant
 
@@ -117,7 +117,7 @@ class Graph:
 
 def _read(path: Path) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """The model, in an opset that ONNX Runtime takes, and its constants."""
-    content = _read_bytes(path)
+    content = read_bytes(path)
     try:
         model = onnx.load_from_string(content)
         onnx.load_external_data_for_model(model, str(path.parent))

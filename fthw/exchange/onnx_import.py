@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from onnx import ValueInfoProto, helper
 
+from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Activation, Network
+from ..core.network import Network
 from ..data.columns import MAX_COLUMNS
 from .imported import PROBES, checked_network, with_meaning
 from .onnx_graph import Graph, Node, NodeError, blaming

@@ -9,7 +9,8 @@ import safetensors.numpy
 
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.modelfile import Tensors, _build, _flatten
+from ..core.modelfile import build
+from ..core.saving import Tensors, flatten
 from ..core.schema import Schema
 
 PRODUCER = "fthw"
@@ -19,7 +20,7 @@ _FIELDS = ("features", "targets", "lags", "layout", "split")
 def metadata(schema: Schema) -> str:
     """JSON in the form of a model file's header, with any arrays as base64 safetensors."""
     tensors: Tensors = {}
-    saved = {name: _flatten(getattr(schema, name), name, tensors) for name in _FIELDS}
+    saved = {name: flatten(getattr(schema, name), name, tensors) for name in _FIELDS}
     saved["task"] = None if schema.task_guessed else schema.task
     saved["tensors"] = base64.b64encode(safetensors.numpy.save(tensors)).decode()
     return json.dumps(saved)
@@ -31,7 +32,7 @@ def read_metadata(text: str) -> dict[str, Any]:
         saved = json.loads(text)
         packed = base64.b64decode(saved.get("tensors", ""))
         tensors = safetensors.numpy.load(packed) if packed else {}
-        fields = {name: _build(saved[name], tensors) for name in _FIELDS if name in saved}
+        fields = {name: build(saved[name], tensors) for name in _FIELDS if name in saved}
         return fields | {"task": saved["task"] and Task(saved["task"])}
     except (safetensors.SafetensorError, ValueError, LookupError, TypeError, AttributeError):
         raise InputError("its metadata is damaged") from None

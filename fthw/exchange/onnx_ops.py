@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
+from ..core.activations import CURVES, Activation
 from ..core.errors import InputError
 from ..core.formats import Word
-from ..core.network import Activation
 from .onnx_graph import QUANT_OPS, Graph, Node, attributes, blaming, constants_of, quant_of, reads
 from .rounding import linear_quant
 from .stem import WeightSteps
@@ -183,8 +183,8 @@ def _unary(op: str, x: Values, rest: list[Any], options: dict[str, Any]) -> Valu
             return x.leak(options.get("alpha", 0.01))
         case "PRelu":
             return x.leak(rest[0])
-        case "Sigmoid" | "Tanh":
-            return x.activate(Activation(op.lower()))
+        case _ if curves := [curve.name for curve in CURVES.values() if curve.onnx == op]:
+            return x.activate(Activation(curves[0]))
         case "QuantizeLinear":
             size, zero = _size_and_zero(*rest[:2])
             word = _code_word(rest[1], options)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.errors import InputError, require_choice
 from ..core.formats import Format, Rounding, Word, step
-from ..core.network import Activation
 from .stem import WeightSteps
 from .tracing import Values, is_whole
 

@@ -12,9 +12,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 
+from ..core.activations import Activation
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Activation, Network
+from ..core.network import Network
 from .imported import checked_network, with_meaning
 from .tracing import Values, join
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.formats import Format, Rounding, Word, step
-from ..core.network import Activation, Dense, Network
+from ..core.network import Dense, Network
 from ..core.progress import log
 from ..core.schema import Scaling, Schema
 

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ..core.activations import CURVES, Activation
 from ..core.arrays import Reals
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Activation, Network
+from ..core.network import Network
 from ..core.schema import Label
 from .imported import checked_network, with_meaning
 from .models import explained
@@ -283,6 +284,6 @@ def _apply(
             return x.leak(given(0, "negative_slope", 0.01))
         case "prelu":
             return x.leak(rest[0])
-        case "sigmoid" | "tanh":
+        case _ if name in CURVES:
             return x.activate(Activation(name))
     raise InputError(UNSUPPORTED)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.activations import Activation
 from ..core.arrays import Codes, Reals
 from ..core.errors import InputError
 from ..core.formats import Word, step
-from ..core.network import Activation
 from ..core.schema import Scaling
 from .stem import Stem, Sums, WeightSteps
 

@@ -13,10 +13,9 @@ from ..core.progress import log
 from ..design.design import Design
 from ..design.judge import Judge
 from ..design.protection import Protection
-from ..hdl.exporting import Source
-from ..studies.sweeps import as_design
+from ..hdl.exporting import Source, as_design
 from .assessment import Assessment, assess, size_of
-from .estimates import Estimator, Plan
+from .estimates import Candidate, Estimator
 
 DEFAULT_BUDGET = 1.0  # half of what triplicating everything adds
 _AREA_DOUBT = 1.03  # a plan that is estimated this far over the budget may yet fit
@@ -28,7 +27,7 @@ class Hardening:
 
     before: Assessment
     after: Assessment
-    plans: list[Plan]  # the estimated trade-off, the smallest first
+    plans: list[Candidate]  # the estimated trade-off, the smallest first
     budget: float | None
     limit: float | None
 
@@ -119,7 +118,7 @@ def harden(
     return Hardening(before, after, plans, budget, limit)
 
 
-def _within_budget(plain: Design, plans: list[Plan], area: float) -> Design:
+def _within_budget(plain: Design, plans: list[Candidate], area: float) -> Design:
     """Each plan that synthesis finds too large corrects the estimates of those below it."""
     allowed = area * _AREA_DOUBT
     for plan in reversed(plans[1:]):
@@ -132,7 +131,7 @@ def _within_budget(plain: Design, plans: list[Plan], area: float) -> Design:
 
 
 def _within_limit(
-    plain: Design, plans: list[Plan], limit: float, measure: Callable[[Design], float]
+    plain: Design, plans: list[Candidate], limit: float, measure: Callable[[Design], float]
 ) -> Design:
     """Each plan that fails too often corrects those above it. The last resort is the safest."""
     allowed = limit

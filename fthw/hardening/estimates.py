@@ -24,15 +24,15 @@ _VOTER_GATES, _DECODER_GATES, _CONTROL_VOTER_FAILURES, _VOTER_NETS = 7.5, 6.5, 2
 _MEMORIES = {SiteKind.WEIGHT: "weights", SiteKind.BIAS: "biases"}
 
 
-class Plan(NamedTuple):
+class Candidate(NamedTuple):
     area: float
     failure_sum: float
     protection: Protection
 
 
-def frontier(plans: Iterable[Plan]) -> list[Plan]:
+def frontier(plans: Iterable[Candidate]) -> list[Candidate]:
     """The plans that no other beats on both counts, the smallest first."""
-    kept: list[Plan] = []
+    kept: list[Candidate] = []
     for plan in sorted(plans, key=lambda plan: plan[:2]):
         if not kept or plan.failure_sum < kept[-1].failure_sum - 1e-9:
             kept.append(plan)
@@ -52,7 +52,7 @@ class Estimator:
             for bank, places in faults.by_bank()
         }
 
-    def plans(self) -> list[Plan]:
+    def plans(self) -> list[Candidate]:
         """The best trade-offs among all mixtures of triplication and codes."""
         lanes, flags = self._design.schedule.lanes, (False, True)
         mixtures = [
@@ -64,7 +64,7 @@ class Estimator:
             plan for each in mixtures for plan in self._with_codes(self._triplicated(each))
         )
 
-    def _triplicated(self, protection: Protection) -> Plan:
+    def _triplicated(self, protection: Protection) -> Candidate:
         design = self._design
         blocks = [f"lane {number}" for number in range(protection.lanes)]
         blocks += ["control"] * protection.control + [
@@ -84,7 +84,7 @@ class Estimator:
         added = control_bits * _CONTROL_VOTER_FAILURES + data_bits * _VOTER_NETS * self._per_net(
             "lane 0"
         )
-        return Plan(
+        return Candidate(
             self._plain.area + 2 * area + _VOTER_GATES * (control_bits + data_bits),
             self._plain.failure_sum - removed + added,
             protection.fitted(design.network, design.schedule.lanes),
@@ -104,14 +104,14 @@ class Estimator:
             data = protection.lanes * design.acc_word.bits
         return control * protection.control, data
 
-    def _with_codes(self, start: Plan) -> list[Plan]:
+    def _with_codes(self, start: Candidate) -> list[Candidate]:
         plans = [start]
         for bank in self._design.sites.banks:
             if bank.kind in _MEMORIES and bank.layer is not None and not start.protection.memories:
                 codes = list(self._codes(bank.layer, bank.kind, start.protection))
                 name = _MEMORIES[bank.kind]
                 plans = frontier(
-                    Plan(
+                    Candidate(
                         plan.area + area,
                         plan.failure_sum + change,
                         _set(plan.protection, name, bank.layer, bits),

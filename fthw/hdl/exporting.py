@@ -11,9 +11,11 @@ import numpy as np
 from .. import __version__
 from ..core.errors import InputError
 from ..core.files import PathLike, require_replaceable, write_files
-from ..core.modelfile import load_model, model_bytes
+from ..core.modelfile import load_model
+from ..core.network import Network
 from ..core.progress import log
 from ..core.quantized import QuantizedNetwork
+from ..core.saving import model_bytes
 from ..design.design import Design
 from ..design.emulator import emulate
 from ..design.faults import Fault, FaultKind
@@ -142,18 +144,24 @@ def resolve(source: Source) -> tuple[Design, str | None]:
     return design, (Path(source) / f"{design.name}.v").read_text("utf-8", errors="replace")
 
 
-def require_unedited(source: Source) -> None:
-    """For work that runs no Verilog, and so would say nothing true of an edited file."""
+def as_design(source: Source | QuantizedNetwork) -> Design:
+    """For work that runs no Verilog, and so would say nothing true of an edited file.
+
+    A quantized network, or its file, stands for its default design.
+    """
+    if isinstance(source, str | Path) and Path(source).is_file():
+        source = load_model(source)  # pyright: ignore[reportAssignmentType]
+    if isinstance(source, Network):
+        raise InputError("faults act on the integer network; run `fthw quantize` on it first")
+    if isinstance(source, QuantizedNetwork):
+        return Design(source)
     design, verilog = resolve(source)
-    if (
-        verilog is not None
-        and not isinstance(source, Design)
-        and not is_as_exported(source, verilog)
-    ):
+    if not isinstance(source, Design) and not is_as_exported(source, verilog or ""):
         raise InputError(
             f"{Path(source) / design.name}.v has changed since the export, and this would not "
             "simulate it; export it again, or check it with `fthw verify`"
         )
+    return design
 
 
 def is_as_exported(directory: PathLike, verilog: str) -> bool:

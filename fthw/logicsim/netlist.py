@@ -44,7 +44,7 @@ _FORCED = {
 }
 
 
-class Port(NamedTuple):
+class MemoryPort(NamedTuple):
     """A memory's port, lowest bits first. Reads are combinational and have no `enable`."""
 
     address: Nets
@@ -56,8 +56,8 @@ class Memory(NamedTuple):
     name: str
     block: str
     contents: NDArray[np.bool_]  # at power-up, as [rows, bits]
-    reads: tuple[Port, ...]
-    writes: tuple[Port, ...]
+    reads: tuple[MemoryPort, ...]
+    writes: tuple[MemoryPort, ...]
 
 
 class Size(NamedTuple):

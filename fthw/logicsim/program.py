@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import ToolError
 from ..core.progress import waiting
-from .netlist import Driver, Memory, Netlist, Nets, Port
+from .netlist import Driver, Memory, MemoryPort, Netlist, Nets
 
 Slots = NDArray[np.int32]
 
@@ -94,7 +94,7 @@ class Compiled:
 
         self._code: dict[Key, list[tuple[int, ...]]] = defaultdict(list)  # (depth, *instruction)
         self._writer: dict[int, Key] = {}
-        self._ports: dict[Key, tuple[Access, Port, int]] = {}
+        self._ports: dict[Key, tuple[Access, MemoryPort, int]] = {}
         self._always: set[Key] = set()
         self._cells: list[Slots] = [np.zeros(0, np.int32)]
         self._groups = int(netlist.groups.max()) + 1
@@ -190,7 +190,7 @@ class Compiled:
                 self._ports[self._own_segment(phase, always=True)] = Access.WRITE, port, start
         none, outputs = np.zeros(0, np.int32), np.concatenate([*self.netlist.outputs.values()])
         bench = self._own_segment(phase, always=True)
-        self._ports[bench] = Access.NONE, Port(none, outputs, none), 0
+        self._ports[bench] = Access.NONE, MemoryPort(none, outputs, none), 0
 
     def _assemble(self) -> Program:
         keys = sorted(self._code)
@@ -207,7 +207,7 @@ class Compiled:
             read |= {line[1] for line in own if line[3] == self.started}
             if key in self._ports:
                 segment["access"], port, segment["cells"] = self._ports[key]
-                for field, nets in zip(Port._fields, port, strict=True):
+                for field, nets in zip(MemoryPort._fields, port, strict=True):
                     segment[field] = len(wires)
                     wires += (nets + FIRST_NET).tolist()
                 segment["end_wires"] = len(wires)

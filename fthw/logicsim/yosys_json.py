@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import ToolError
-from .netlist import ONE, ZERO, Driver, Memory, Netlist, Nets, Port, block_of
+from .netlist import ONE, ZERO, Driver, Memory, MemoryPort, Netlist, Nets, block_of
 
 Json = dict[str, Any]
 
@@ -56,11 +56,13 @@ def read_netlist(module: Json) -> Netlist:
         parameters, pins = cell["parameters"], cell["connections"]
         width = int(parameters["WIDTH"], 2)
 
-        def memory_ports(side: str) -> Iterator[Port]:
+        def memory_ports(side: str) -> Iterator[MemoryPort]:
             count = int(parameters[f"{side}_PORTS"], 2)
             enables = pins["WR_EN"] if side == "WR" else []
             parts = (nets(pins[f"{side}_ADDR"]), nets(pins[f"{side}_DATA"]), nets(enables))
-            return map(Port, *(np.split(part, count) for part in parts)) if count else iter(())
+            return (
+                map(MemoryPort, *(np.split(part, count) for part in parts)) if count else iter(())
+            )
 
         contents = np.frombuffer(parameters["INIT"].encode(), "S1")[::-1] == b"1"
         reads, writes = tuple(memory_ports("RD")), tuple(memory_ports("WR"))

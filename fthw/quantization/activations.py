@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import Codes
 from ..core.formats import Rounding, Word, step
-from ..core.network import Activation, Dense, Layer
+from ..core.network import Dense, Layer
 from ..core.quantized import Requantizer
 from .calibration import bounds
 from .scales import finest
@@ -12,25 +12,13 @@ from .scales import finest
 _MOST_INDEX_BITS = 14
 
 
-def activation_name(layer: Layer) -> str:
-    return layer.activation.name if isinstance(layer, Dense) else "gaussian"
-
-
 def is_tabled(layer: Layer) -> bool:
-    return activation_name(layer) not in ("linear", "relu")
+    return not isinstance(layer, Dense) or layer.activation.curve is not None
 
 
 def is_limited(layer: Layer) -> bool:
     """Whether the float layer saturates too, at one level for all its neurons."""
     return isinstance(layer, Dense) and bool(layer.activation.limit or layer.output_format)
-
-
-def flat_beyond(activation: Activation) -> tuple[float, float]:
-    """The sums outside which an activation no longer changes, even at 16 bits."""
-    if activation.name == "relu":
-        return -np.inf if activation.slope else 0, activation.limit or np.inf
-    reach = {"sigmoid": 12, "tanh": 6}.get(activation.name, np.inf)
-    return -reach, reach
 
 
 def rectifier(
@@ -42,7 +30,7 @@ def rectifier(
     ratio = (round(slope * 2**slope_frac) / 2**slope_frac).as_integer_ratio()
     low, high = word.quantize(bounds(layer), frac).tolist()
     if not ratio[0]:
-        low = max(low, 0) if layer.activation.name == "relu" else low  # too slight to leak
+        low = max(low, 0) if layer.activation.rectifies else low  # too slight to leak
         return Requantizer(word, shift, low, high, rounding)
     return Requantizer(word, shift, low, high, rounding, None, ratio[0], ratio[1].bit_length() - 1)
 

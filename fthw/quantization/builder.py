@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.activations import SIGMOID
 from ..core.arrays import Codes, Reals
 from ..core.formats import MAX_BITS, Rounding, Word, step
 from ..core.network import Dense, Radial
@@ -96,7 +97,7 @@ class _Builder:
         word, rounding = Word(bool(lowest < 0), precisions.bits(label)), precisions.rounding
         if formats := precisions.formats(label):
             word, frac, rounding = formats[0].word, formats[0].frac, formats[0].rounding
-        elif stage and activations.activation_name(source) == "sigmoid":
+        elif stage and isinstance(source, Dense) and source.activation.curve is SIGMOID:
             frac = word.bits  # the word then spans a sigmoid's range, as certificates assume
         else:
             shared = self._one_scale(stage)
@@ -185,7 +186,7 @@ def _stuck(layer: Dense, weights: Reals, bias: Reals, word: Word) -> tuple[Any, 
 
     Their weights can go, and their biases would otherwise widen every other neuron's.
     """
-    low, high = activations.flat_beyond(layer.activation)
+    low, high = layer.activation.flat_beyond
     corners = weights * word.min, weights * word.max
     least, greatest = (pick(*corners).sum(axis=1) + bias for pick in (np.minimum, np.maximum))
     stuck = (greatest <= low) | (least >= high)

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.activations import SIGMOID, TANH, Activation
 from ..core.arrays import Codes, Reals
 from ..core.balance import is_uneven, repeated_evenly
 from ..core.errors import InputError
-from ..core.network import Activation, Dense, Layer, Network
+from ..core.network import Dense, Layer, Network
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from .lookalikes import Lookalikes
@@ -43,7 +44,7 @@ def float_model(model: Any, y: Any = None) -> Network:
         )
     network = network.for_targets(y)
     *hidden, last = network.layers
-    squashed = isinstance(last, Dense) and last.activation.name in ("sigmoid", "tanh")
+    squashed = isinstance(last, Dense) and last.activation.curve in (SIGMOID, TANH)
     if squashed and network.schema.classifies:
         last = replace(last, activation=Activation(), output_format=None)
         return replace(network, layers=[*hidden, last])

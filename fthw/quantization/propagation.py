@@ -93,14 +93,9 @@ class Propagation:
 def _slope(layer: Layer, sums: Reals, values: Reals) -> Reals:
     if isinstance(layer, Radial):
         return -values / layer.width
-    match layer.activation.name:
-        case "sigmoid":
-            return values * (1 - values)
-        case "tanh":
-            return 1 - values**2
-        case "relu":
-            return np.where(sums > 0, values < bounds(layer)[1], layer.activation.slope)
-    return np.ones_like(values)
+    if layer.activation.rectifies:  # a rounded output can be 0 where the sum is not
+        return np.where(sums > 0, values < bounds(layer)[1], layer.activation.slope)
+    return layer.activation.derivative(values)
 
 
 def _carry(slopes: Reals, changes: Reals) -> Reals:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..campaigns.result_files import load_results
+from ..campaigns.loading import load_results
 from ..campaigns.results import CampaignResult
 from ..campaigns.running import campaign
 from ..campaigns.words.on_emulator import EmulatedInjector
@@ -16,7 +16,7 @@ from ..core.files import PathLike
 from ..core.progress import log
 from ..design.design import Design
 from ..design.judge import Judge, settle_task
-from ..hdl.exporting import Source, require_unedited, resolve
+from ..hdl.exporting import Source, as_design, resolve
 from ..quantization.losses import Loss
 from ..quantization.measurement import Noise, loss_by_bits, noise
 from ..studies.certificates import Certificate, certify
@@ -76,7 +76,7 @@ def gather(
 ) -> Evidence:
     design, verilog = resolve(source)
     if not seconds:
-        require_unedited(source)
+        as_design(source)
     design = replace(design, network=settle_task(design.network, y, tolerance, task))
     network, rows = design.network, design.network.schema.rows(x)
     listed = [results] if isinstance(results, CampaignResult | str | os.PathLike) else list(results)

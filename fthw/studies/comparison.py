@@ -17,7 +17,7 @@ from ..design.design import Design
 from ..quantization.quantizer import quantize_quietly
 from ..training.catalogue import Objectives, every_objective
 from ..training.preparation import as_dataset
-from ..training.trainer import Plan
+from ..training.trainer import Training
 from .certificates import certify
 from .fault_models import FAULT_MODELS, StuckBits
 from .sweeps import MAX_TRIALS, sweep
@@ -117,7 +117,7 @@ def compare(
     plan.schema.truth(held_out.y, len(held_out))
     levels = {name: _levels(name, each) for name, each in (faults or USUAL_FAULTS).items()}
 
-    def measure(plan: Plan, seed: int) -> tuple[Any, ...]:
+    def measure(plan: Training, seed: int) -> tuple[Any, ...]:
         start = time.perf_counter()
         network = replace(plan, recipe=replace(plan.recipe, seed=seed)).carry_out()
         seconds = time.perf_counter() - start
@@ -154,13 +154,15 @@ def compare(
     return Comparison(tuple(entries), levels, neurons, bits, len(held_out))
 
 
-def _plans(data: Dataset, objectives: Any, bits: int, options: dict[str, Any]) -> dict[str, Plan]:
+def _plans(
+    data: Dataset, objectives: Any, bits: int, options: dict[str, Any]
+) -> dict[str, Training]:
     """Every run, checked before any starts. Of objectives not asked for by name, unfit ones go."""
     options = {name: value for name, value in options.items() if value is not None}
     kind = options.get("kind", "mlp")
     require_choice("kind", kind, USUAL_OBJECTIVES)
     options = ({"hidden": USUAL_HIDDEN} if kind == "mlp" else {"bits": bits}) | options
-    Plan.check(data, "plain", **options)
+    Training.check(data, "plain", **options)
     listed = [objectives] if isinstance(objectives, str) else list(objectives or [])
     by_name = bool(listed) and listed != ["all"]
     if not by_name:
@@ -168,7 +170,7 @@ def _plans(data: Dataset, objectives: Any, bits: int, options: dict[str, Any]) -
     plans = {}
     for objective in listed:
         try:
-            plan = Plan.check(data, objective, **options)
+            plan = Training.check(data, objective, **options)
         except InputError as error:
             if by_name:
                 raise

@@ -10,13 +10,11 @@ from ..campaigns.words.fast.reruns import Reruns
 from ..core.arrays import Reals, as_reals
 from ..core.balance import in_proportion, is_uneven
 from ..core.errors import InputError, require_choice, require_integer
-from ..core.network import Network
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Label
-from ..design.design import Design
 from ..design.judge import Judge
-from ..hdl.exporting import Source, require_unedited, resolve
+from ..hdl.exporting import Source, as_design
 from .fault_models import FAULT_MODELS, FaultModel
 
 TRIAL_SAMPLES = 256  # parts differ more than samples do, so more trials beat longer ones
@@ -139,16 +137,6 @@ def sweep(
         seed=seed,
         confidence=confidence,
     )
-
-
-def as_design(source: Source | QuantizedNetwork) -> Design:
-    """A bare network stands for its default design."""
-    if isinstance(source, Network):
-        raise InputError("faults act on the integer network; quantize this model first")
-    if isinstance(source, QuantizedNetwork):
-        return Design(source)
-    require_unedited(source)
-    return resolve(source)[0]
 
 
 class _Trials:

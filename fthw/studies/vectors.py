@@ -20,8 +20,7 @@ from ..design.faults import FaultList
 from ..design.judge import Judge
 from ..design.protection import Block
 from ..design.sites import SiteKind
-from ..hdl.exporting import Source
-from .sweeps import as_design
+from ..hdl.exporting import Source, as_design
 from .vector_files import save_vectors
 
 MAX_VECTORS = 4096

@@ -18,8 +18,7 @@ from ..design.faults import BIT_KINDS, Fault, FaultKind, FaultList
 from ..design.judge import Judge
 from ..design.protection import Block
 from ..design.sites import Site
-from ..hdl.exporting import Source
-from .sweeps import as_design
+from ..hdl.exporting import Source, as_design
 
 MAX_FAULTS = 32
 _SEARCH_SAMPLES = 512

@@ -11,7 +11,7 @@ from amaranth.sim import Simulator
 from ..core.errors import CheckError
 from ..core.progress import progress
 from ..design.streams import Outputs
-from ..hdl.bench import Driver, Misbehaved
+from ..hdl.bench import Misbehaved, StreamDriver
 from ..hdl.manifest import bench_outputs, bench_vectors
 from ..hdl.verilog import datapath
 from .base import Job, Target
@@ -30,7 +30,7 @@ class AmaranthSimulator(Target):
         top: Any = datapath(self.design)
         m.domains.sync, m.submodules.top = domain, top
         pins = {"rst": domain.rst} | {name: getattr(top, name) for name in self.ports}
-        driver, outputs = Driver(vectors, sampled.__getitem__), vectors["outputs"]
+        driver, outputs = StreamDriver(vectors, sampled.__getitem__), vectors["outputs"]
 
         async def bench(context: Any) -> None:
             steps, written, passed = driver.run(bar.update), {}, None

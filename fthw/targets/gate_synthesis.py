@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.cache import Entry
+from ..core.cache import CacheEntry
 from ..core.errors import InputError
 from ..core.files import write_files
 from ..core.progress import waiting
@@ -97,7 +97,7 @@ def synthesize(design: Design, text: str | None) -> bytes:
             run_yosys(script, folder, "Synthesizing to gates")
             return gzip.compress((folder / "netlist.json").read_bytes(), 1, mtime=0)
 
-    return Entry.of("gates", script, _RIPPLE, text).read_or_make(run)
+    return CacheEntry.of("gates", script, _RIPPLE, text).read_or_make(run)
 
 
 def _estimated_nets(design: Design) -> int:

@@ -14,7 +14,7 @@ from ..design.design import Design, Port, SlotWrite
 from ..design.streams import ERROR_CYCLES, PAUSES, RESET_CYCLES, Outputs
 from .base import Job, Target
 from .cocotb_sim import sample_bar
-from .verilator_build import TOP_MODULE, Build, installed
+from .verilator_build import TOP_MODULE, Compilation, installed
 
 _MISBEHAVED = 3  # the harness's exit status
 _FLAG_BYTES = 2  # after each result: its status, and `error` if it is a job's last
@@ -37,8 +37,8 @@ class Verilator(Target):
     def available(cls) -> bool:
         return installed()
 
-    def build(self, *, traced: bool = False) -> Build:
-        return Build(f"{self.text()}\n{_wrapper(self.design, self.ports)}", traced)
+    def build(self, *, traced: bool = False) -> Compilation:
+        return Compilation(f"{self.text()}\n{_wrapper(self.design, self.ports)}", traced)
 
     def _program(self, traced: bool) -> Path:
         with self._lock:

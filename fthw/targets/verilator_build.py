@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from ..core.cache import Entry
+from ..core.cache import CacheEntry
 from ..core.errors import ToolError
 from ..core.progress import waiting
 
@@ -40,7 +40,7 @@ def installed() -> bool:
 
 
 @dataclass(frozen=True)
-class Build:
+class Compilation:
     verilog: str  # with a top module named `TOP_MODULE`
     traced: bool = False
 
@@ -81,7 +81,7 @@ class Build:
         return re.sub(rf"initial begin\n(?:{_WORD.pattern})++ *end\b", moved, self.verilog), files
 
     @cached_property
-    def _cached(self) -> Entry:
+    def _cached(self) -> CacheEntry:
         options = [str(self.traced), *_VERILATE, self._fast]
         return _cache_entry(self._parts[0], _harness(), *options)
 
@@ -157,11 +157,11 @@ def _harness() -> str:
     return Path(__file__).with_name("verilator_main.cpp").read_text()
 
 
-def _cache_entry(*content: str) -> Entry:
+def _cache_entry(*content: str) -> CacheEntry:
     if not installed():
         raise ToolError("the target verilator needs: apt-get install verilator g++")
     tools = _versions(shutil.which("verilator"), compiler())
-    return Entry.of("verilator", tools, *content)
+    return CacheEntry.of("verilator", tools, *content)
 
 
 @cache

@@ -59,7 +59,7 @@ def regression(distances: Tensor, width: Tensor, y: Tensor, *, constant: bool) -
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class NodeRater:
     """Rates nodes by the error to expect of them in hardware, with their best output weights."""
 
     x: Tensor
@@ -104,11 +104,11 @@ class Judge:
 class _Nodes:
     """The loop's view of the centres and the width's logarithm."""
 
-    judge: Judge
+    rater: NodeRater
     flat: Tensor
 
     def unpack(self, flat: Tensor) -> tuple[Tensor, Tensor]:
-        return flat[:-1].view(-1, self.judge.x.shape[1]), flat[-1].exp()
+        return flat[:-1].view(-1, self.rater.x.shape[1]), flat[-1].exp()
 
     def gradient(self, warmth: float) -> Tensor:
         with torch.enable_grad():
@@ -123,7 +123,7 @@ class _Nodes:
 
     def constrain(self) -> None:
         """A centre far outside the data would widen the input format that it shares."""
-        low, high = self.judge.x.aminmax(dim=0)
+        low, high = self.rater.x.aminmax(dim=0)
         self.unpack(self.flat)[0].clamp_(low.lerp(high, -0.25), low.lerp(high, 1.25))
 
     def use_all_rows(self) -> None:
@@ -131,4 +131,4 @@ class _Nodes:
 
     def _cost(self, flat: Tensor) -> Tensor:
         centres, width = self.unpack(flat)
-        return self.judge.cost(squared_distances(self.judge.x, centres), width)
+        return self.rater.cost(squared_distances(self.rater.x, centres), width)

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from ..core.activations import CURVES, Activation
 from ..core.errors import InputError
 from ..core.schema import Schema
 from .objective import Objective, by_task
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
     from .perceptron import Batch
     from .recipe import Recipe
-
-_LOWEST_OUTPUT = {"sigmoid": 0.0, "tanh": -1.0}  # the highest is 1 for both
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Certified(Objective):
         self._require_number("noise")
 
     def settle(self, schema: Schema, recipe: Recipe) -> Self:
-        if len(recipe.hidden) != 1 or recipe.activation not in _LOWEST_OUTPUT:
+        if len(recipe.hidden) != 1 or not Activation(recipe.activation).curve:
             raise InputError(
                 "certified needs one hidden layer with a bounded range: sigmoid or tanh"
             )
@@ -76,11 +75,11 @@ class Certified(Objective):
     def _damage(self, leads: Tensor, batch: Batch) -> Tensor:
         """The most that faulty neurons can take from each weighted sum, as [samples, sums].
 
-        A neuron with weight d costs d·(h - low) if d > 0, and else d·(h - 1).
+        A neuron with weight d costs d·(h - low) if d > 0, and else d·(h - high).
         """
         values = batch.values[-2][:, None]
-        low = _LOWEST_OUTPUT[batch.network.activations[0].name]
-        middle, reach = (1 + low) / 2, (1 - low) / 2
+        curve = CURVES[batch.network.activations[0].name]
+        middle, reach = (curve.high + curve.low) / 2, (curve.high - curve.low) / 2
         centred, fixed = values - middle, leads.detach()
         count = self.neurons * (1 + self.spare) * batch.session.warmth
         worst = _largest(fixed.abs().mul_(reach).addcmul(fixed, centred.detach()), count)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..core.arrays import Codes
-from ..core.formats import Rounding, Word, step
+from ..core.formats import Word, step
 from ..core.quantized import QuantizedNetwork
 from ..quantization.inputs import aligned_source
 from ..quantization.weights import Grid
@@ -25,11 +25,6 @@ from .recipe import Recipe
 # Each step pulls a code this far towards its rounded value. Without that, codes gather at rounding
 # boundaries and flip back and forth; with it, only those with a steady gradient cross.
 _PULL = 0.02
-_ROUND = {
-    Rounding.HALF_UP: lambda values: values.add_(0.5).floor_(),
-    Rounding.HALF_EVEN: Tensor.round_,
-    Rounding.FLOOR: Tensor.floor_,
-}
 
 
 def fit_codes(
@@ -84,14 +79,6 @@ class IntegerPerceptron(Perceptron):
         views = [view.detach().requires_grad_() for view in self.split(self.flat)]
         self.weights, self.biases = views[: len(self.dense)], views[len(self.dense) :]
         self.activations = [source.activation for source in self.sources]
-        self._stages = [
-            (
-                self._tensor(step(layer.finish.shift - layer.acc_frac)),
-                self._tensor(step(layer.output_frac)),
-                None if layer.finish.table is None else self._tensor(layer.finish.table),
-            )
-            for layer in self.dense
-        ]
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -116,17 +103,15 @@ class IntegerPerceptron(Perceptron):
         finish = self.dense[layer].activation
         if finish is None or sums.ndim != 2:  # an objective's what-if cases stay in floats
             return super().activate(layer, sums)
-        to_levels, to_values, table = self._stages[layer]
-        levels = sums.detach() * to_levels
-        if finish.leaky:
-            levels = torch.where(levels < 0, levels * (finish.slope / 2**finish.slope_frac), levels)
-        levels = _ROUND[finish.rounding](levels).clamp_(finish.low, finish.high)
-        exact = (levels if table is None else table[levels.long() - finish.low]) * to_values
+        integers = self.dense[layer]
+        accumulators = np.rint(sums.detach().cpu().numpy() / step(integers.acc_frac))
+        codes = finish(accumulators.astype(np.int64))
+        exact = self._tensor(codes * step(integers.output_frac))
         smooth = super().activate(layer, sums)
         if not smooth.requires_grad:
             return exact
-        if table is None:  # a saturated value passes no gradient
-            smooth = smooth * (levels < finish.high)
+        if finish.table is None:  # a saturated value passes no gradient
+            smooth = smooth * self._tensor(codes < finish.high)
         return exact + (smooth - smooth.detach())
 
 

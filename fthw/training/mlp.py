@@ -11,9 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.balance import in_proportion, is_uneven, repeated_evenly
-from ..core.network import Activation, Dense
+from ..core.network import Dense
 from .devices import working_on
 from .loop import Descent, descend, diverged
 from .objective import Objective

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from ..core.dataset import Dataset
-from ..core.errors import InputError, require_choice, require_integer
+from ..core.errors import require_choice, require_integer, require_number
 from ..core.network import Network
 from ..core.schema import Schema
 
@@ -141,15 +141,6 @@ def spell(name: str, settings: dict[str, Any]) -> str:
     shown = {key: f"{x:.4g}" if isinstance(x, float) else x for key, x in settings.items()}
     listed = ",".join(f"{key}={value}" for key, value in shown.items() if value is not None)
     return f"{name}:{listed}" if listed else name
-
-
-def require_number(name: str, value: object, interval: str) -> None:
-    """Refuse a `value` outside `interval`, which is written like `[0, 1)`."""
-    low, high = map(float, interval[1:-1].split(","))
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    on_edge = (number == low and interval[0] == "[") or (number == high and interval[-1] == "]")
-    if not (low < number < high or on_edge):
-        raise InputError(f"{name} must be a number in {interval}, not {value!r}")
 
 
 def _plain(value: Any) -> Any:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.network import Activation, Dense
-from .objective import Objective
+from ..core.activations import SIGMOID
+from ..core.network import Dense
 
 _FEW_NEURONS, _MANY_ROWS = 16, 512
 
@@ -32,26 +33,16 @@ class Perceptron:
 
     def activate(self, layer: int, sums: Tensor) -> Tensor:
         """The layer's outputs, in place of its `sums`."""
-        match self.activations[layer]:
-            case Activation("relu", slope, limit):
-                values = torch.nn.functional.leaky_relu_(sums, slope) if slope else sums.relu_()
-                return values if limit is None else values.clamp_max(limit)
-            case Activation("sigmoid"):
-                return sums.sigmoid_()
-            case Activation("tanh"):
-                return sums.tanh_()
-        return sums
+        activation = self.activations[layer]
+        if activation.rectifies:
+            slope, limit = activation.slope, activation.limit
+            values = torch.nn.functional.leaky_relu_(sums, slope) if slope else sums.relu_()
+            return values if limit is None else values.clamp_max(limit)
+        return getattr(torch, f"{activation.name}_")(sums) if activation.curve else sums
 
     def derivative(self, layer: int, values: Tensor) -> Tensor:
         """The slope of the layer's activation where it gives `values`."""
-        match self.activations[layer]:
-            case Activation("relu", slope, limit):
-                return torch.where(values > 0, 1.0, slope) * (values < (limit or torch.inf))
-            case Activation("sigmoid"):
-                return values.addcmul(values, values, value=-1)
-            case Activation("tanh"):
-                return 1 - values.square()
-        return torch.ones_like(values)
+        return self.activations[layer].derivative(values)
 
 
 @dataclass
@@ -72,7 +63,7 @@ class Batch:
     """
 
     def __init__(
-        self, session: Session, x: Tensor, truth: Tensor, objectives: Sequence[Objective] = ()
+        self, session: Session, x: Tensor, truth: Tensor, objectives: Sequence[Any] = ()
     ) -> None:
         self.session, self.network, self.truth = session, session.network, truth
         self.classifies = not truth.is_floating_point()
@@ -134,7 +125,7 @@ class Batch:
             by_biases.insert(0, slope.sum(0))
             if layer:
                 slope, values = slope @ self.weights[layer], self.values[layer]
-                if self.network.activations[layer - 1].name == "sigmoid":
+                if self.network.activations[layer - 1].curve is SIGMOID:
                     # In place: fresh memory for the derivative would double the time of a step.
                     slope.mul_(values).addcmul_(slope, values, value=-1)
                 else:

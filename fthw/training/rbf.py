@@ -15,7 +15,7 @@ from ..core.network import Dense, Network, Radial, squared_distances
 from ..core.progress import progress
 from ..core.schema import Schema
 from ..quantization.quantizer import quantize_quietly
-from .basis import Judge, grid, kmeans, regression
+from .basis import NodeRater, grid, kmeans, regression
 from .closed_forms import NoisyLikelihood, Regression
 from .devices import working_on
 from .objective import Moments, Objective
@@ -45,7 +45,7 @@ def fit_rbf(
         x, y = torch.as_tensor(inputs, device=device), torch.as_tensor(targets, device=device)
         # Until S_β is known, noise of about the format's size stands in for it.
         moments = _moments(_with_variance(objectives, 4.0**-recipe.bits), nodes)
-        centres, width, facts = _nodes(x, Judge(x[rows], y[rows], moments, recipe), schema)
+        centres, width, facts = _nodes(x, NodeRater(x[rows], y[rows], moments, recipe), schema)
         distances = squared_distances(x, centres).clamp_min(0)
         fit = regression(distances, width, y, constant=recipe.constant)
         radial = Radial(centres, float(width))  # pyright: ignore[reportArgumentType]
@@ -66,21 +66,21 @@ def fit_rbf(
         return solve(objectives), objectives, facts
 
 
-def _nodes(x: Tensor, judge: Judge, schema: Schema) -> tuple[Tensor, Tensor, dict[str, Any]]:
-    recipe = judge.recipe
+def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Tensor, Tensor, dict[str, Any]]:
+    recipe = rater.recipe
     if not isinstance(recipe.centres, str):
         centres = x.new_tensor(schema.inputs.apply(recipe.centres))
     elif recipe.centres == "grid":
         centres = grid(x, recipe.hidden[0])
     else:
-        centres = kmeans(judge.x, recipe.hidden[0], int(recipe.seed))
+        centres = kmeans(rater.x, recipe.hidden[0], int(recipe.seed))
     if recipe.width is None:
-        width = judge.best_width(centres)
+        width = rater.best_width(centres)
     else:
         width = x.new_tensor(recipe.width / schema.inputs.scale[0] ** 2)
     if not recipe.learn:
         return centres, width, {}
-    centres, width, descent = judge.learn(centres, width)
+    centres, width, descent = rater.learn(centres, width)
     return centres, width, asdict(descent)
 
 

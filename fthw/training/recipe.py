@@ -1,25 +1,18 @@
 """The shape of the network to train, and how to go about it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, require_choice, require_integer
-from ..core.network import ACTIVATIONS
-from .objective import Objective, require_number
+from ..core.activations import ACTIVATIONS
+from ..core.errors import InputError, require_choice, require_integer, require_number
 
 KINDS = ("mlp", "rbf")
 DEVICES = ("auto", "cpu", "cuda")
 MOST_WEIGHTS = 20_000_000  # far past any FPGA's memory
 MOST_NODES = 4096  # of an RBF network, whose closed forms take time cubic in them
-
-_ONLY_FOR = {
-    "mlp": ("activation", "batch", "validation"),
-    "rbf": ("centres", "width", "learn", "constant", "bits"),
-}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,23 +59,6 @@ class Recipe:
             wanted = "one hidden layer" if self.kind == "rbf" else "at least one hidden layer"
             raise InputError(f"an {self.kind} network has {wanted}, not {len(hidden)}")
         object.__setattr__(self, "hidden", hidden)
-
-    @classmethod
-    def choose(cls, kind: str, objectives: Sequence[Objective], given: dict[str, Any]) -> Self:
-        """The user's options that are not None, then the objectives' defaults, then these."""
-        given = {name: value for name, value in given.items() if value is not None}
-        for other, names in _ONLY_FOR.items():
-            if other != kind and (stray := [name for name in names if name in given]):
-                raise InputError(f"{stray[0]} applies to {other} networks, not to {kind}")
-        defaults: dict[str, Any] = {"steps": 300} if kind == "rbf" else {}
-        # Under faults, the safest way to be right on most rows is to ignore a rare class.
-        defaults["balanced"] = any(objective.name != "plain" for objective in objectives)
-        # The objective that defines the error has the last word.
-        for objective in sorted(objectives, key=lambda objective: objective.overrides("error")):
-            defaults |= objective.recipe
-        chosen = replace(cls(kind=kind), **defaults | given)
-        caps = [each.greatest_rate(chosen) for each in objectives if "learning_rate" not in given]
-        return replace(chosen, learning_rate=min([chosen.learning_rate, *caps]))
 
     def sizes(self, inputs: int, outputs: int) -> tuple[int, ...]:
         """The number of inputs, then of neurons in each layer."""

@@ -17,6 +17,11 @@ from .objective import Objective
 from .preparation import as_dataset, describe, scaled
 from .recipe import KINDS, Recipe
 
+_ONLY_FOR = {
+    "mlp": ("activation", "batch", "validation"),
+    "rbf": ("centres", "width", "learn", "constant", "bits"),
+}
+
 
 def train(
     data: Dataset | tuple[Any, Any],
@@ -50,11 +55,11 @@ def train(
     `bits` is the word length that the default width and S_β are chosen for.
     """
     options = {name: value for name, value in locals().items() if name in Recipe.__annotations__}
-    return Plan.check(as_dataset(data), objective, **options).carry_out()
+    return Training.check(as_dataset(data), objective, **options).carry_out()
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Training:
     """A training run that has passed every check."""
 
     data: Dataset
@@ -65,10 +70,10 @@ class Plan:
     @classmethod
     def check(
         cls, data: Dataset, objective: Objectives, *, kind: str = "mlp", **options: Any
-    ) -> "Plan":
+    ) -> "Training":
         require_choice("kind", kind, KINDS)
         objectives = parse_objectives(objective, kind)
-        recipe, schema = Recipe.choose(kind, objectives, options), describe(data)
+        recipe, schema = choose_recipe(kind, objectives, options), describe(data)
         if kind == "rbf":
             recipe = _count_centres(recipe, data, given=options.get("hidden") is not None)
             schema = _keep_units(schema, recipe)
@@ -99,6 +104,23 @@ class Plan:
         for objective in objectives:
             network = objective.finish(network, self.data)
         return network
+
+
+def choose_recipe(kind: str, objectives: Sequence[Objective], given: dict[str, Any]) -> Recipe:
+    """The user's options that are not None, then the objectives' defaults, then these."""
+    given = {name: value for name, value in given.items() if value is not None}
+    for other, names in _ONLY_FOR.items():
+        if other != kind and (stray := [name for name in names if name in given]):
+            raise InputError(f"{stray[0]} applies to {other} networks, not to {kind}")
+    defaults: dict[str, Any] = {"steps": 300} if kind == "rbf" else {}
+    # Under faults, the safest way to be right on most rows is to ignore a rare class.
+    defaults["balanced"] = any(objective.name != "plain" for objective in objectives)
+    # The objective that defines the error has the last word.
+    for objective in sorted(objectives, key=lambda objective: objective.overrides("error")):
+        defaults |= objective.recipe
+    chosen = replace(Recipe(kind=kind), **defaults | given)
+    caps = [each.greatest_rate(chosen) for each in objectives if "learning_rate" not in given]
+    return replace(chosen, learning_rate=min([chosen.learning_rate, *caps]))
 
 
 def _count_centres(recipe: Recipe, data: Dataset, *, given: bool) -> Recipe:

@@ -11,7 +11,8 @@ import pytest
 
 import fthw
 from fthw.campaigns import cluster
-from fthw.campaigns.injector import Counts, unpack
+from fthw.campaigns.injector import Counts
+from fthw.campaigns.levels import unpack
 from fthw.campaigns.running import open_injector
 from fthw.campaigns.words.fast.engine import Engine
 from fthw.campaigns.words.on_emulator import EmulatedInjector

@@ -9,7 +9,7 @@ import pytest
 
 import fthw
 from fthw.campaigns.injector import Counts, Injector
-from fthw.campaigns.running import Plan
+from fthw.campaigns.running import Execution
 from fthw.design.judge import Judge
 from tests.networks import random_inputs, random_network
 from tests.results import assert_same
@@ -149,7 +149,7 @@ class Wires(Injector):
 def test_another_kind_of_campaign_brings_its_own_outcomes(tmp_path):
     network = random_network(3)
     injector = Wires(fthw.Design(network), Judge.of(network, random_inputs(network, 4)))
-    Plan(output=tmp_path / "wires.csv").run(injector)
+    Execution(output=tmp_path / "wires.csv").run(injector)
     result = fthw.load_results(tmp_path / "wires.csv")
     assert result.table()["outcome"].to_list() == ["masked", "decision changed", "hang"]
     assert result.outcomes == ("masked", "output changed", "decision changed", "hang")

@@ -53,7 +53,7 @@ def test_all_leaves_out_what_does_not_apply(command):
     ],
 )
 def test_bad_options_are_refused_before_any_training(command, monkeypatch, options, words):
-    monkeypatch.delattr("fthw.training.trainer.Plan.carry_out")
+    monkeypatch.delattr("fthw.training.trainer.Training.carry_out")
     Path("mine.csv").write_text("mine")
     done = command("compare", "sinc", *options)
     assert (done.status, words in done.err.splitlines()[-1]) == (2, True)

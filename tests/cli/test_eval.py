@@ -49,7 +49,7 @@ def test_labels_show_whether_pixels_are_divided(command, scale):
     np.savez("d.npz", x=pixels, y=(pixels / scale @ weights + bias).argmax(axis=1))
     finished = command("eval", "m.onnx", "--data", "d.npz", "--json")
     assert finished.json["accuracy"] == 1
-    assert ("pixels / 255" in finished.err) == (scale == 255)
+    assert ("data / 255" in finished.err) == (scale == 255)
     other = ["--input-scale", 256 - scale, "--json"]
     assert command("eval", "m.onnx", "--data", "d.npz", *other).json["accuracy"] < 0.7
 

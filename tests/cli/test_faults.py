@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fthw
-from fthw.campaigns.running import Plan
+from fthw.campaigns.running import Execution
 from tests.results import assert_same
 
 SOME = ("faults", "my project", "--data", "digits", "--samples", 50)
@@ -111,7 +111,7 @@ def test_a_design_to_ship_is_confirmed_in_a_twin(command, digits_mlp):
     ],
 )
 def test_bad_input_is_refused_before_any_work(command, monkeypatch, options, word):
-    monkeypatch.setattr(Plan, "run", lambda *_: pytest.fail("it started"))
+    monkeypatch.setattr(Execution, "run", lambda *_: pytest.fail("it started"))
     Path("mine.csv").write_text("a,b\n1,2\n")
     done = command(*SOME, *options)
     assert done.status == 2 and word in done.err.splitlines()[-1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fthw
-from fthw.core.modelfile import model_bytes
+from fthw.core.saving import model_bytes
 from fthw.design.unrolling import signed_digits
 from tests.quantization.floats import mlp, samples, widths
 

@@ -11,7 +11,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import fthw
-from fthw.core.cache import Entry
+from fthw.core.cache import CacheEntry
 
 OUTER = """\
 from fthw.core.compiling import cached
@@ -60,7 +60,7 @@ def test_compiled_code_uses_only_functions_from_its_own_folder():
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[:-1] + b"?"])
 def test_a_damaged_entry_is_made_again(cache, damage):
-    entry = Entry.of("things", "recipe")
+    entry = CacheEntry.of("things", "recipe")
     assert entry.read_or_make(lambda: b"first") == entry.read_or_make(lambda: b"unused") == b"first"
     entry.path.write_bytes(damage(entry.path.read_bytes()))
     assert entry.read_or_make(lambda: b"second") == entry.read() == b"second"

@@ -6,7 +6,7 @@ import safetensors
 import safetensors.numpy
 
 import fthw
-from fthw.core.modelfile import model_bytes
+from fthw.core.saving import model_bytes
 from tests.networks import random_inputs, random_network
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import fthw
-from fthw.core.network import Activation, Dense, Network, Radial
+from fthw.core.activations import Activation
+from fthw.core.network import Dense, Network, Radial
 
 X = np.linspace(-3, 3, 7)[:, None]
 

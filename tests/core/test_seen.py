@@ -8,8 +8,8 @@ import pytest
 import safetensors
 
 import fthw
-from fthw.core.modelfile import model_bytes
 from fthw.core.row_hashes import hash_rows
+from fthw.core.saving import model_bytes
 from fthw.core.seen import Split, find_parts, fingerprint
 from fthw.training.preparation import describe
 from scripts.regenerate_rtl import RTL

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler
 from torch import nn
 
 import fthw
-from fthw.core.modelfile import model_bytes
+from fthw.core.saving import model_bytes
 from tests.exchange.graphs import Builder, assert_close, run_onnx
 
 X = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32) * 2

@@ -5,8 +5,9 @@ import onnx
 import pytest
 
 import fthw
-from fthw.core.modelfile import model_bytes
-from fthw.core.network import Activation, Dense, Network, Radial
+from fthw.core.activations import Activation
+from fthw.core.network import Dense, Network, Radial
+from fthw.core.saving import model_bytes
 from fthw.core.schema import Scaling, Schema
 from tests.exchange.graphs import assert_close, run_onnx
 from tests.networks import random_inputs, random_network

@@ -81,7 +81,8 @@ def test_the_most_extreme_sum_equals_big_integer_arithmetic(bits):
 
 @pytest.mark.parametrize("function", ["sigmoid", "tanh", "gaussian"])
 def test_every_input_code_through_a_table(function):
-    from fthw.core.network import Activation, Dense, Network, Radial
+    from fthw.core.activations import Activation
+    from fthw.core.network import Dense, Network, Radial
 
     dense = function != "gaussian"
     first = (

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import fthw
+from fthw.core.activations import Activation
 from fthw.core.errors import InputError
 from fthw.core.formats import Rounding, Word
-from fthw.core.network import Activation, Dense, Network, Radial
+from fthw.core.network import Dense, Network, Radial
 from fthw.core.quantized import QuantizedLayer, Requantizer
 from fthw.design.unrolling import signed_digits
 from fthw.fpga.synthesis import synthesize

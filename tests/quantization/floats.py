@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 
-from fthw.core.network import Activation, Dense, Network, Radial
+from fthw.core.activations import Activation
+from fthw.core.network import Dense, Network, Radial
 
 ACTIVATIONS = [
     *map(Activation, ["linear", "relu", "sigmoid", "tanh"]),

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import fthw
+from fthw.core.activations import Activation
 from fthw.core.formats import Word, step
-from fthw.core.network import Activation, Dense, Network, Radial
+from fthw.core.network import Dense, Network, Radial
 from fthw.quantization.inputs import aligned_source
 from tests.quantization.floats import ACTIVATIONS, RELU, error, mlp, samples, widths
 

@@ -7,9 +7,10 @@ import pytest
 from fxpmath import Fxp
 
 import fthw
+from fthw.core.activations import Activation
 from fthw.core.formats import Format, Rounding, Word, step
-from fthw.core.modelfile import model_bytes
-from fthw.core.network import Activation, Dense, Network
+from fthw.core.network import Dense, Network
+from fthw.core.saving import model_bytes
 from fthw.design.unrolling import signed_digits
 from fthw.quantization.losses import ftl_margin, measure_loss
 from tests.quantization.floats import RELU, any_network, error, mlp, samples, widths

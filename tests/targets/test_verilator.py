@@ -77,7 +77,7 @@ def test_the_top_byte_of_a_6272_bit_port_arrives(on):
 
 def test_an_edited_weight_is_what_runs_and_needs_no_compiler(design, codes, monkeypatch):
     fthw.run(design, codes=codes[:1], on="verilator")
-    monkeypatch.setattr(verilator_build.Build, "_compile", lambda *_: pytest.fail("compiled"))
+    monkeypatch.setattr(verilator_build.Compilation, "_compile", lambda *_: pytest.fail("compiled"))
     outputs = run_edited(
         design, codes, lambda text: re.sub(r"(\[21\] = 32'd)\d+", r"\g<1>2139062143", text)
     )

@@ -6,8 +6,8 @@ import torch
 
 import fthw
 from fthw.core.formats import Rounding, step
-from fthw.core.modelfile import model_bytes
 from fthw.core.network import Network
+from fthw.core.saving import model_bytes
 from fthw.design.unrolling import signed_digits
 from fthw.training.catalogue import OBJECTIVES
 from fthw.training.finetuning_problem import IntegerPerceptron

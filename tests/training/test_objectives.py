@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import fthw
-from fthw.core.network import Activation, Dense, Network
+from fthw.core.activations import Activation
+from fthw.core.network import Dense, Network
 from fthw.training import objectives as classic
 from fthw.training.certified import Certified
 from fthw.training.ftl import Ftl

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fthw
-from fthw.core.modelfile import model_bytes
+from fthw.core.saving import model_bytes
 from fthw.training.catalogue import every_objective
 from fthw.training.loop import ROUND
 
@@ -198,7 +198,8 @@ def test_steps_make_no_transfers(options):
             fthw.train((X, LABELS), hidden=16, steps=steps, device="cpu", **options)
         return sum(mode.seen[name] for name in Transfers.NAMES)
 
-    assert 0 < transfers(ROUND - 1) < transfers(4) + 5
+    # A few for each round are due, and one for each step would make a GPU wait.
+    assert 0 < transfers(6 * ROUND) < transfers(2 * ROUND) + 2 * ROUND
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA GPU")

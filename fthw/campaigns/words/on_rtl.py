@@ -22,7 +22,7 @@ _CHUNK_CYCLES = {"verilator": 1 << 21, "cocotb": 1 << 17, "cocotb-verilator": 1 
 _OTHER_CYCLES = 1 << 15
 
 
-class SimulatedInjector(WordInjector):
+class RtlInjector(WordInjector):
     def __init__(
         self,
         design: Design,
@@ -50,7 +50,7 @@ class SimulatedInjector(WordInjector):
         self.piece_faults = min(inferences // min(len(judge), self.block_samples), 2048)
 
     def arguments(self) -> dict[str, Any]:
-        return super().arguments() | self._options | {"on": self.target, "verilog": self.verilog}
+        return super().arguments() | self._options | {"verilog": self.verilog}
 
     @cached_property
     def _rtl(self) -> Target:

@@ -13,7 +13,7 @@ from ....design.judge import Judge, Tally
 from ....design.sites import Bank, Role
 from .lanes import in_groups, lane_integer, lane_outputs
 from .outcomes import Variants, allocate
-from .packing import Run, float_type, pack_network, pack_run
+from .packing import SoundRun, float_type, pack_network, pack_run
 from .tallies import MAX_LEVELS, tally_parameters, tally_values
 
 _BLOCK_SAMPLES = 1024
@@ -41,7 +41,7 @@ class Engine:
         self._first_codes = values[1]
         self._real = real = float_type(design.network, sums[0])
         self._net = pack_network(design.network, real)
-        self._runs: dict[int, Run] = {}
+        self._runs: dict[int, SoundRun] = {}
         for first in range(0, len(judge), _RUN_SAMPLES):
             rows = slice(first, first + _RUN_SAMPLES)
             parts = [each[rows] for each in sums], [each[rows] for each in values]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....core.compiling import cached, inner
-from .packing import Floats, Net, Run
+from .packing import Floats, Net, SoundRun
 
 COUNT_BITS = 10
 CHANGED, FAILED, RIGHT = 1, 1 << COUNT_BITS, 1 << 2 * COUNT_BITS
@@ -49,7 +49,9 @@ def level(acc: Any, up: Any, down: Any, half: Any, even: Any, low: Any, high: An
 
 
 @part
-def evaluate(net: Net, run: Run, layer: int, value: int, variants: Variants, count: int) -> None:
+def evaluate(
+    net: Net, run: SoundRun, layer: int, value: int, variants: Variants, count: int
+) -> None:
     """Mark the first `count` variants of `value`, which `layer` reads (or which is an output)."""
     layers = len(net.low)
     widest = net.start[-1] - net.start[-2]
@@ -81,7 +83,7 @@ def weights_of(net: Net, layer: int) -> Floats:
 
 @part
 def _moved(
-    net: Net, run: Run, layer: int, value: int, samples: Any, codes: Floats, scratch: Floats
+    net: Net, run: SoundRun, layer: int, value: int, samples: Any, codes: Floats, scratch: Floats
 ) -> Floats:
     """The sums of `layer` for each variant: the kept ones, plus what the one value changes."""
     is_output = layer == len(net.low)
@@ -129,7 +131,7 @@ def _activate(net: Net, layer: int, rows: Floats, add_bias: bool) -> None:
 
 
 @part
-def _judge_classes(run: Run, samples: Any, rows: Floats, marks: Any) -> None:
+def _judge_classes(run: SoundRun, samples: Any, rows: Floats, marks: Any) -> None:
     outputs = np.uint64(rows.shape[1])
     first = np.uint64(run.values.shape[1]) - outputs
     for v, s in enumerate(samples):
@@ -144,7 +146,7 @@ def _judge_classes(run: Run, samples: Any, rows: Floats, marks: Any) -> None:
 
 
 @part
-def _judge_values(run: Run, samples: Any, rows: Floats, marks: Any, gains: Any) -> None:
+def _judge_values(run: SoundRun, samples: Any, rows: Floats, marks: Any, gains: Any) -> None:
     outputs = np.uint64(rows.shape[1])
     first = np.uint64(run.values.shape[1]) - outputs
     for v, s in enumerate(samples):

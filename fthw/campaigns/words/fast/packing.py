@@ -38,7 +38,7 @@ class Net(NamedTuple):
     raw_output: bool  # the last layer has no activation
 
 
-class Run(NamedTuple):
+class SoundRun(NamedTuple):
     """The fault-free run of a few samples, and what to judge outputs by."""
 
     sums: Floats  # [samples, values]
@@ -103,13 +103,13 @@ def pack_network(network: QuantizedNetwork, real: type) -> Net:
     )
 
 
-def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real: type) -> Run:
+def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real: type) -> SoundRun:
     """`sums` has each layer's accumulators, and `values` the inputs and each layer's codes."""
     network, truth = judge.network, judge.truth
     classifies = network.schema.classifies
     targets = None if classifies else truth
     rows = np.concatenate(values, axis=1, dtype=real)
-    return Run(
+    return SoundRun(
         sums=np.concatenate([np.zeros(values[0].shape, real), *sums], axis=1, dtype=real),
         values=rows,
         columns=np.ascontiguousarray(rows.T),

@@ -1,4 +1,4 @@
-"""Kernels that tally faults on inputs, neurons, weights and biases, for one `Run` of samples.
+"""Kernels that tally faults on inputs, neurons, weights and biases, for one `SoundRun` of samples.
 
 Each such fault moves one value of the network, so its outcome on a sample is that of a variant.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from ....design.judge import Tally
 from .outcomes import CHANGED, COUNT_BITS, FAILED, Variants, evaluate, kernel, level, part
-from .packing import Floats, Net, Run
+from .packing import Floats, Net, SoundRun
 
 MAX_LEVELS = 1024  # a neuron with more is too fine for its faults to share outcomes
 _COUNT = (1 << COUNT_BITS) - 1
@@ -18,7 +18,7 @@ _COUNT = (1 << COUNT_BITS) - 1
 @kernel
 def tally_values(
     net: Net,
-    run: Run,
+    run: SoundRun,
     layer: int,
     values: Any,
     keep: Any,
@@ -37,7 +37,7 @@ def tally_values(
 @part
 def _tally_codes(
     net: Net,
-    run: Run,
+    run: SoundRun,
     layer: int,
     value: int,
     codes: Floats,
@@ -74,7 +74,7 @@ def _count(tally: Tally, f: int, marks: Any, gain: float) -> int:
 @kernel
 def tally_parameters(
     net: Net,
-    run: Run,
+    run: SoundRun,
     layer: int,
     bounds: Any,
     source: Any,
@@ -126,7 +126,7 @@ def _levels(sums: Floats, x: Floats, factor: Any, offset: Any, rule: Any, levels
 
 @part
 def _reach(
-    run: Run,
+    run: SoundRun,
     sums: Floats,
     largest_input: Floats,
     faults: Any,
@@ -156,7 +156,7 @@ def _reach(
 @part
 def _mark_levels(
     net: Net,
-    run: Run,
+    run: SoundRun,
     layer: int,
     value: int,
     reach: Any,
@@ -188,7 +188,7 @@ def _mark_levels(
 
 @part
 def _look_up(
-    run: Run,
+    run: SoundRun,
     sums: Floats,
     faults: Any,
     rule: Any,
@@ -222,7 +222,7 @@ def _look_up(
 
 
 @part
-def _quiet_levels(run: Run, reach: Any, marks: Any, low: Any) -> Any:
+def _quiet_levels(run: SoundRun, reach: Any, marks: Any, low: Any) -> Any:
     """Sort out the samples that need no look-up, which are most of them.
 
     In those, one range of levels changes nothing and all others just change the output, so two

@@ -1,0 +1,60 @@
+"""The options of the commands that run samples through a design and judge the outputs."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..core.dataset import Dataset
+from ..core.quantized import QuantizedNetwork
+from ..design.sites import SiteKind
+from ..hdl.exporting import load_design
+from .data_options import add_reading_options, add_sample_options, add_task_option, read_samples
+from .design_options import load_quantized
+from .options import Options, names
+
+
+def add_study_options(
+    parser: ArgumentParser, *, model: bool = False, judges: bool = True, data: bool = True
+) -> Options:
+    """The design, its samples and, if it `judges`, what counts as a failure."""
+    add, also = Options(parser), ", or a quantized model for its default design" * model
+    add.add("directory", metavar="DIR", help=f"a folder written by `fthw export`{also}")
+    add_sample_options(parser, required=data)
+    add_task_option(parser)
+    if judges:
+        add.value(
+            "--tolerance T",
+            names,
+            "how far a regression may move, in target units: one value, or one per output "
+            "(default: 5%% of its range)",
+        )
+    return add
+
+
+def add_seed_option(add: Options) -> None:
+    add.value("--seed N", int, "of every random draw", 0)
+
+
+def add_sites_option(add: Options, also: str = "") -> None:
+    add.value("--sites A,B,...", names, f"of {', '.join(SiteKind)}{also} (default: all)")
+
+
+def read_study(args: Namespace) -> tuple[QuantizedNetwork, Dataset, str]:
+    """The design's network, the chosen rows, and words for them."""
+    source = args.directory
+    network = load_quantized(source) if Path(source).is_file() else load_design(source).network
+    return network, *read_samples(args, network)
+
+
+def data_arguments(args: Namespace) -> list[str]:
+    """The words that make another command read the same rows."""
+    reading = ArgumentParser()
+    add_reading_options(reading)
+    words = []
+    for name in ("data", *vars(reading.parse_args([])), "task", "split", "samples"):
+        given, flag = getattr(args, name), f"--{name.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [] if given is None else [given]:
+            if isinstance(value, bool):
+                words.append(flag if value else f"--no-{flag[2:]}")
+            else:
+                words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+    return words
