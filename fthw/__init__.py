@@ -8,4 +8,10 @@ __version__ = "0.1.0"
 
 # The public names are listed in __init__.pyi and imported on first use, which keeps start-up short.
 if not TYPE_CHECKING:
-    __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+    _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+    def __getattr__(name: str) -> object:
+        from .core.keywords import with_keywords_checked
+
+        globals()[name] = with_keywords_checked(_load(name))
+        return globals()[name]

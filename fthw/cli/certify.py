@@ -3,8 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-import numpy as np
-
 from ..core.balance import is_uneven
 from ..core.errors import require_number
 from ..core.scores import NO_BETTER_THAN_CONSTANT, listed_shares
@@ -16,8 +14,6 @@ from .study_options import (
     add_study_options,
     read_study,
 )
-
-_MOST_ROWS = 9
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -71,7 +67,8 @@ def run(args: Namespace) -> Outcome:
             f"No output moves by more than {_numbers(bound.max(0))} "
             f"(a row's bound is {_numbers(bound.mean(0))} on average)."
         )
-    lines += ["", _table(certificate), ""]
+    headers, cells = certificate.cells()
+    lines += ["", table(cells, headers), ""]
     if (row := _row_to_attack(certificate, args.attack)) is not None:
         faults = [str(fault) for fault in certificate.attack(row)]
         facts["attack"] = {"row": row, "faults": faults}
@@ -81,12 +78,6 @@ def run(args: Namespace) -> Outcome:
     if proven < args.require:
         lines.append(f"FAIL: {args.require:.2%} is required, with classes weighing equally.")
     return Outcome("\n".join(lines), facts, proven >= args.require)
-
-
-def _table(certificate: Certificate) -> str:
-    counts = np.unique(np.linspace(0, certificate.neurons, _MOST_ROWS).round().astype(int))
-    rows = [(count, f"{certificate.shares[count]:.2%}") for count in counts]
-    return table(rows, ["faulty neurons", "proven"])
 
 
 def _row_to_attack(certificate: Certificate, asked: int | None) -> int | None:

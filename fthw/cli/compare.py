@@ -7,9 +7,8 @@ from typing import Any
 from ..core.arrays import Reals
 from ..core.errors import InputError
 from ..core.files import require_replaceable, starts_with, write_files
-from ..data.loading import describe
+from ..core.plotting import require_figure_path, save_figure
 from ..reporting.comparison_plot import plot_comparison
-from ..reporting.plotting import require_figure_path, save_figure
 from ..studies.comparison import USUAL_FAULTS, Comparison, Entry, compare
 from ..studies.fault_models import FAULT_MODELS
 from .data_options import read_data
@@ -53,7 +52,7 @@ def run(args: Namespace) -> Outcome:
 
     error = "Wrong classes in %" if result.classifies else "Mean squared error"
     parts = [
-        f"{args.data}: {describe(data)}.\n"
+        f"{args.data}: {data}.\n"
         f"{error} on {result.samples:,} held-out rows, at {result.bits} bits: "
         f"mean ± standard deviation over {args.seeds} seed{'s' * (args.seeds > 1)}.",
         _overview(result),

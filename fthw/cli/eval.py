@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from ..core.errors import InputError
 from ..core.quantized import QuantizedNetwork
 from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
-from ..data.loading import describe
 from .data_options import add_model_options, add_sample_options, choose_rows, open_model, read_data
 from .output import Outcome
 
@@ -20,7 +19,7 @@ def run(args: Namespace) -> Outcome:
     data = read_data(args, model)
     if data.y is None:
         raise InputError(f"{args.data} has no targets to score against; give --target or --labels")
-    reading = f"{args.data}: {describe(data)}."
+    reading = f"{args.data}: {data}."
     data, words = choose_rows(args, model, data)
     model = model.for_data(data)
     scores = scores_of(model, data.x, data.y)

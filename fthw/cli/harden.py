@@ -6,12 +6,12 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..core.plotting import require_figure_path, save_figure
 from ..hardening.assessment import Assessment
 from ..hardening.choosing import DEFAULT_BUDGET, Hardening, harden
 from ..hardening.estimates import Candidate
 from ..hdl.exporting import export, export_files, load_design
 from ..reporting.hardening_plot import hardening_figure
-from ..reporting.plotting import require_figure_path, save_figure
 from .options import given
 from .output import Outcome, require_not_input, table
 from .study_options import (

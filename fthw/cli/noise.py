@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from ..core.errors import InputError
 from ..core.formats import Format, Rounding
+from ..core.plotting import require_figure_path, save_figure
 from ..core.quantized import QuantizedNetwork
 from ..quantization.measurement import (
     SUMS_FORMAT,
@@ -15,8 +16,6 @@ from ..quantization.measurement import (
 )
 from ..quantization.quantizer import quantize
 from ..reporting.noise_plot import noise_figure
-from ..reporting.noise_table import noise_table
-from ..reporting.plotting import require_figure_path, save_figure
 from .data_options import add_model_options, add_sample_options, open_model, read_samples
 from .output import Outcome, require_not_input, table
 from .precision_options import add_precision_options, calibration_rows, precision_options
@@ -83,7 +82,7 @@ def _of_model(args: Namespace) -> Outcome:
     if args.plot:
         save_figure(noise_figure(found.weights, loss_by_bits(network, data.x)), args.plot)
 
-    headers, cells = noise_table(found)
+    headers, cells = found.cells()
     lines = [
         table(cells, headers),
         "",

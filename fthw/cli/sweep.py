@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import contains, require_replaceable, write_files
+from ..core.plotting import require_figure_path, save_figure
 from ..hdl.exporting import as_design
-from ..reporting.plotting import require_figure_path, save_figure
 from ..reporting.sweep_plot import sweep_figure
-from ..reporting.sweep_table import CSV_HEADER, sweep_csv, sweep_table
+from ..reporting.sweep_table import CSV_HEADER, sweep_csv
 from ..studies.fault_models import FAULT_MODELS, models_for
 from ..studies.sweeps import TRIALS, sweep
 from .options import given, names
@@ -52,7 +52,7 @@ def run(args: Namespace) -> Outcome:
         opening += f" With no fault, {first.metric} is {first.clean_score:.4g}."
     parts = [opening]
     for each in sweeps:
-        headers, cells = sweep_table(each)
+        headers, cells = each.cells()
         parts.append(f"{each.model.title}\n{table(cells, headers)}")
     parts += wrote(args.output, args.plot)
     facts = {name: getattr(first, name) for name in ("samples", "metric", "clean_score")}

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from ..core.saving import require_model_path
 from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
-from ..data.loading import describe
 from ..training.objective import spell
 from ..training.trainer import train
 from ..training.weight_tables import export_weights, require_free
@@ -38,7 +37,7 @@ def run(args: Namespace) -> Outcome:
 
     shape = "-".join(map(str, network.sizes))
     steps = f" in {record['steps']:,} steps ({record['stopped']})" if "steps" in record else ""
-    lines = [f"{args.data}: {describe(data)}.", f"Trained a {shape} {args.kind.upper()}{steps}."]
+    lines = [f"{args.data}: {data}.", f"Trained a {shape} {args.kind.upper()}{steps}."]
     lines.append(f"Objective: {'+'.join(spell(*each) for each in record['settings'].items())}")
     if record["outcome"] != "trained":
         lines.append(

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.numbers import percent
 from ..hdl.exporting import load_design
-from ..reporting.numbers import percent
 from ..studies.vector_files import load_vectors, require_vector_path
 from ..targets.registry import run as run_design
 from .design_options import TARGET_OPTIONS, add_target_options

@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from ..core.numbers import percent, score
 from ..design.judge import settle_task
-from ..reporting.numbers import percent, score
 from ..studies.worst_sets import worst_faults
 from .options import given
 from .output import Outcome, table

@@ -66,6 +66,9 @@ class Activation:
             return -self.curve.reach, self.curve.reach
         return 0 if self.rectifies and not self.slope else -np.inf, self.limit or np.inf
 
+    def __str__(self) -> str:
+        return "leaky " * bool(self.slope) + "clipped " * bool(self.limit) + self.name
+
     def __call__(self, sums: Reals) -> Reals:
         if self.rectifies:
             return np.clip(sums, self.slope * sums if self.slope else 0.0, self.limit)

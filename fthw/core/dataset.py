@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Codes, Reals, as_reals, column_names
+from .arrays import Codes, Reals, as_reals, column_names, listing
 from .errors import InputError, require_integer
+from .results import Cells, Result
 from .seen import SeenRows
 from .splitting import first_copies, hold_out, is_truth_table
 from .targets import Task, as_targets
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Result):
     """`x` is [samples, features]. `y` holds labels, or values with a column per target."""
 
     x: Reals
@@ -45,6 +46,21 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    def headline(self) -> str:
+        """How the data was taken, for the user to check."""
+        samples, features = self.x.shape
+        dated = "" if self.times is None else " dated"
+        size = f"{samples:,}{dated} samples of {features:,} feature{'s' * (features > 1)}"
+        if self.y is None:
+            return f"{size}, with no target"
+        named = f" of {listing(self.targets)}" if self.targets else ""
+        return f"{size}, taken as {self.task}{named}"
+
+    def cells(self) -> Cells:
+        figures = self.x.min(axis=0), self.x.mean(axis=0), self.x.max(axis=0)
+        names = self.features or range(self.x.shape[1])
+        return ["feature", "least", "mean", "greatest"], [*zip(names, *figures, strict=True)]
 
     @property
     def columns(self) -> dict[str, Any]:

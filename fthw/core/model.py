@@ -1,6 +1,6 @@
 """What float and quantized networks have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -13,12 +13,13 @@ from .dataset import Dataset
 from .errors import InputError
 from .files import PathLike
 from .progress import log
+from .results import Cells, Result
 from .saving import save_model
 from .schema import Scaling, Schema
 from .seen import SeenRows, trainable
 
 
-class Model(ABC):
+class Model(Result):
     schema: Schema
     layers: Sequence[Any]
 
@@ -107,5 +108,12 @@ class Model(ABC):
         if (outputs := len(self.schema.outputs)) != self.sizes[-1]:
             raise InputError(f"the last layer has {self.sizes[-1]} neurons, not {outputs}")
 
-    def __repr__(self) -> str:
+    def headline(self) -> str:
         return f"<{type(self).__name__} {'-'.join(map(str, self.sizes))}, {self.schema.task}>"
+
+    def cells(self) -> Cells:
+        rows = [
+            (f"L{at}", *layer.weights.shape[::-1], getattr(layer, "activation", "gaussian"))
+            for at, layer in enumerate(getattr(self, "source", self).layers)
+        ]
+        return ["layer", "inputs", "neurons", "activation"], rows

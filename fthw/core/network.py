@@ -87,7 +87,7 @@ def squared_distances(x: Any, centres: Any) -> Any:
 Layer = Dense | Radial
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class Network(Model):
     """A chain of float layers. Only the first may be radial."""
 

@@ -184,7 +184,7 @@ class Saturation:
         return f"{self.rows:,} of {self.samples:,} rows saturate at the inputs{where}"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class QuantizedNetwork(Model):
     """Integer layers, how to encode their inputs, and the float network they came from."""
 

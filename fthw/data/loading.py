@@ -175,16 +175,6 @@ def _dates(
     return find_dates(table, targets, style and style is DateStyle.DAY_FIRST, series=series)
 
 
-def describe(data: Dataset) -> str:
-    """How the data was taken, for the user to check."""
-    samples, features = data.x.shape
-    dated = "" if data.times is None else " dated"
-    size = f"{samples:,}{dated} samples of {features:,} feature{'s' * (features > 1)}"
-    if data.y is None:
-        return f"{size}, with no target"
-    return f"{size}, taken as {data.task}{f' of {listing(data.targets)}' if data.targets else ''}"
-
-
 def _are_pixels(x: Any) -> bool:
     """Whether these are images of at least 8 × 8 bytes."""
     return x.shape[1] >= 64 and (x.min(), x.max()) == (0, 255) and not (x[:100] % 1).any()

@@ -1,7 +1,8 @@
 """Measuring quantization noise: Sum's S_b, and the figures that predict the damage."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..core.errors import InputError, require_integer
 from ..core.formats import Format, Word, step
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
+from ..core.results import Cells, Result
 from .calibration import Calibration
 from .inputs import aligned_source
 from .losses import ERROR_BOUND, Loss, output_spread, staged_outputs
@@ -24,14 +26,14 @@ _SWEPT_BITS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 16)
 
 
 @dataclass(frozen=True, eq=False)
-class RoundingNoise:
+class RoundingNoise(Result):
     """What rounding does to some values z. A value that is exactly zero has no b."""
 
     s_b: float  # the variance of b = (z - z̃) / z
     excess_kurtosis: float  # of b; 0 for a Gaussian
     energy_ratio: float  # Σ(z - z̃)² / Σz²
     zeroed: float  # the share of the non-zero values that became zero
-    b: Reals = field(repr=False)
+    b: Reals
 
     @classmethod
     def of(cls, exact: Reals, rounded: Reals, stored: Reals | None = None) -> Self:
@@ -48,6 +50,9 @@ class RoundingNoise:
     @property
     def snr_db(self) -> float:
         return _decibels(self.energy_ratio)
+
+    def headline(self) -> str:
+        return f"Rounding noise: S_b {self.s_b:.3g}, SNR {self.snr_db:.1f} dB."
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,28 @@ class LayerNoise:
     changed: float | None  # the share of decisions that then change
 
 
+_ROWS: list[tuple[str, str, Callable[[LayerNoise], Any]]] = [
+    ("weight word", "", lambda layer: str(layer.weight_word)),
+    ("S_b", ".3g", lambda layer: layer.weights.s_b),
+    ("energy ratio", ".3g", lambda layer: layer.weights.energy_ratio),
+    ("SNR of weights, dB", ".1f", lambda layer: layer.weights.snr_db),
+    ("weights rounded to zero", ".2%", lambda layer: layer.weights.zeroed),
+    ("weight bits for 2% error", "", lambda layer: layer.weight_bits_needed),
+    ("output word", "", lambda layer: str(layer.output_word)),
+    ("SNR of outputs, dB", ".1f", lambda layer: layer.snr_db),
+    ("outputs saturated", ".3%", lambda layer: layer.saturated),
+    *(
+        (f"sensitivity to {name}", ".3g", lambda layer, name=name: layer.sensitivity.get(name))
+        for name in ("inputs", "weights", "centres", "widths")
+    ),
+    ("error so far, predicted", ".2%", lambda layer: layer.predicted_error),
+    ("error so far, measured", ".2%", lambda layer: layer.measured_error),
+    ("decisions changed so far", ".2%", lambda layer: layer.changed),
+]
+
+
 @dataclass(frozen=True)
-class Noise:
+class Noise(Result):
     samples: int
     weights: RoundingNoise  # of all layers together
     inputs_saturated: float
@@ -77,6 +102,18 @@ class Noise:
     @property
     def s_b(self) -> float:
         return self.weights.s_b
+
+    def headline(self) -> str:
+        return f"Quantization noise on {self.samples:,} samples: {self.loss.summary}."
+
+    def cells(self) -> Cells:
+        """A column per layer. Figures that no layer has are left out."""
+        rows = []
+        for name, style, read in _ROWS:
+            values = list(map(read, self.layers))
+            if any(value is not None for value in values):
+                rows.append([name, *("" if x is None else f"{x:{style}}" for x in values)])
+        return ["", *(f"L{at}" for at in range(len(self.layers)))], rows
 
 
 def format_noise(

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from ..core.plotting import COLOURS, figure, literal
 from ..studies.comparison import Comparison
 from ..studies.fault_models import FAULT_MODELS
-from .plotting import COLOURS, figure, literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

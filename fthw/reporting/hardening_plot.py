@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from ..core.plotting import BLUE, GREY, RED, figure
 from ..hardening.choosing import Hardening
-from .plotting import BLUE, GREY, RED, figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,9 +7,9 @@ import polars as pl
 
 from ..campaigns.results import CampaignResult
 from ..core.arrays import Reals
+from ..core.plotting import figure
 from ..design.design import Design
 from ..design.sites import Bank, SiteKind
-from .plotting import figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.plotting import BLUE, GREY, RED, figure
 from ..quantization.losses import ERROR_BOUND, Loss
 from ..quantization.measurement import RoundingNoise
-from .plotting import BLUE, GREY, RED, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

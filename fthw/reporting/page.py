@@ -16,25 +16,23 @@ import polars as pl
 
 from .. import __version__
 from ..campaigns.results import CampaignResult, Effect
+from ..core import numbers
 from ..core.balance import is_uneven
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike, contains, require_replaceable, write_files
+from ..core.plotting import figure_bytes
 from ..core.progress import waiting
 from ..design.design import Design
 from ..hdl.exporting import Source
 from ..studies.certificates import NOT_COVERED
 from ..studies.sweeps import TRIAL_SAMPLES
 from ..targets.verification import Verification
-from . import numbers
 from .evidence import Evidence, Saved, gather, on_words
 from .harm import sums_by_class, worst_harm
 from .heat_maps import bit_map, neuron_maps
 from .noise_plot import noise_figure
-from .noise_table import noise_table
-from .plotting import figure_bytes
 from .replays import Replays
 from .sweep_plot import sweep_figure
-from .sweep_table import sweep_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -140,12 +138,10 @@ def _render(evidence: Evidence, replays: Replays, **words: Any) -> str:
         "replays": replays,
         "repeat": replays.repeat(words["settings"]),
         "campaigns": [_digest(result, replays) for result in evidence.campaigns],
-        "noise_table": noise_table(evidence.noise),
         "noise_figure": noise_figure(evidence.noise.weights, evidence.losses),
         "bit_map": bit_map(design, main),
         "neuron_maps": None if main.sampling else neuron_maps(design, main),
         "sweep_figure": sweep_figure(evidence.sweeps),
-        "sweep_table": sweep_table,
         "trial_samples": min(TRIAL_SAMPLES, len(judge)),
         "not_covered": NOT_COVERED,
         "verilog_sha256": verilog,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..campaigns.results import CampaignResult
+from ..core.numbers import amount
 from ..design.emulator import emulate
 from .evidence import Evidence
-from .numbers import amount
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.plotting import GREY, figure, literal
 from ..studies.sweeps import Sweep
-from .plotting import GREY, figure, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,18 +11,20 @@ from ..core.balance import balanced_mean
 from ..core.errors import InputError, require_integer
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
+from ..core.results import Cells, Result
 from ..core.schema import Label
-from ..core.scores import means_by_class
+from ..core.scores import NO_BETTER_THAN_CONSTANT, means_by_class
 from ..design.faults import Fault
 from ..design.judge import Judge
 from .bounds import NOBODY, Box, Leads, last_inputs, output_boxes
 
 NOT_COVERED = "inputs, output neurons, shared lanes, activation tables or control"
+_MOST_ROWS = 9
 _TERMS_PER_BLOCK = 1 << 16  # samples are taken in blocks that stay in the processor's cache
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
+@dataclass(frozen=True, eq=False)
+class Certificate(Result):
     """What holds under any `neurons` faulty hidden neurons and `weights` faulty output weights.
 
     A faulty neuron may take any code, so faults in its own weights and bias are covered. Output
@@ -106,11 +108,18 @@ class Certificate:
         lone = Leads(layer, np.array([[plus]]), np.array([[minus]]))
         return lone.attack(len(network.layers) - 1, inputs, *budget)
 
-    def __repr__(self) -> str:
+    def headline(self) -> str:
         return (
-            f"<Certificate: {self.share:.2%} of {len(self.judge):,} samples "
-            f"under {self.neurons} faulty neurons and {self.weights} faulty output weights>"
+            f"{self.share:.2%} of {len(self.judge):,} samples are proven under any {self.neurons} "
+            f"faulty hidden neurons and {self.weights} faulty output weights "
+            f"({'exact' if self.exact else 'a lower bound'})."
+            + f" {NO_BETTER_THAN_CONSTANT}"
+            * self.constant
         )
+
+    def cells(self) -> Cells:
+        counts = np.unique(np.linspace(0, self.neurons, _MOST_ROWS).round().astype(int))
+        return ["faulty neurons", "proven"], [(n, f"{self.shares[n]:.2%}") for n in counts]
 
 
 def certify(

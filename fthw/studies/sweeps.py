@@ -10,8 +10,10 @@ from ..campaigns.words.fast.reruns import Reruns
 from ..core.arrays import Reals, as_reals
 from ..core.balance import in_proportion, is_uneven
 from ..core.errors import InputError, require_choice, require_integer
+from ..core.numbers import percent, score
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
+from ..core.results import Cells, Result
 from ..core.schema import Label
 from ..design.judge import Judge
 from ..hdl.exporting import Source, as_design
@@ -34,8 +36,8 @@ class Estimate(NamedTuple):
     high: Reals
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+@dataclass(frozen=True, eq=False)
+class Sweep(Result):
     """`failure` is the chance that a decision differs from the fault-free one, as in a campaign.
 
     `score` is the accuracy or mean squared error that `metric` names; NaN with no labels.
@@ -63,10 +65,29 @@ class Sweep:
                 table |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
         return table
 
-    def __repr__(self) -> str:
+    def headline(self) -> str:
+        ends = (self.levels.argmin(), self.levels.argmax())
+        harm = [f"{percent(self.failure.mean[at])} at {self.levels[at]:g}" for at in ends]
         return (
-            f"<Sweep of {self.model.name}: {len(self.levels)} levels, {self.trials:,} trials each>"
+            f"{self.model.title}, over {self.trials:,} parts a level and {self.samples:,} samples. "
+            f"Failed samples by {self.model.level_name}: {', '.join(dict.fromkeys(harm))}."
         )
+
+    def cells(self) -> Cells:
+        headers, rows = [self.model.level_name], [[f"{level:g}"] for level in self.levels]
+        estimates = {"failed samples": self.failure, self.metric: self.score}
+        estimates |= {f"recall of {label}": each for label, each in self.recall.items()}
+        for name, estimate in estimates.items():
+            if np.isnan(estimate.mean).any():
+                continue
+            headers += [name, "interval"]
+            for row, *values in zip(rows, *estimate, strict=True):
+                mean, low, high = (
+                    percent(value) if estimate is self.failure else score(value, self.metric)
+                    for value in values
+                )
+                row += [mean, f"{low} to {high}"]
+        return headers, rows
 
 
 def sweep(
@@ -120,7 +141,7 @@ def sweep(
             ends = _interval(outcomes, extremes, confidence, runs.random(levels[at], trials))
             rows[at] = faults.chance(levels[at]) * ends
     failure, *gains = rows.T
-    score, *recalls = (
+    scores, *recalls = (
         Estimate(*np.clip(clean + gain, 0, 1 if schema.classifies else None))
         for clean, gain in zip(runs.clean_scores, gains, strict=True)
     )
@@ -128,7 +149,7 @@ def sweep(
         model=type(faults),
         levels=levels,
         failure=Estimate(*failure),
-        score=score,
+        score=scores,
         recall={schema.classes[at]: each for at, each in zip(runs.classes, recalls, strict=True)},
         clean_score=judge.clean_score,
         metric=schema.metric,

@@ -15,6 +15,7 @@ from ..core.files import PathLike
 from ..core.formats import Rounding, step
 from ..core.progress import progress
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
+from ..core.results import Cells, Result
 from ..design.design import Design
 from ..design.faults import FaultList
 from ..design.judge import Judge
@@ -32,8 +33,8 @@ _BLOCK_SAMPLES = 1024
 _PATIENCE = 3  # rounds in a row that may find nothing
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class VectorSet:
+@dataclass(frozen=True, eq=False)
+class VectorSet(Result):
     """Input codes, the output codes that a sound part gives, and the faults that they expose.
 
     `faults` leaves out the `harmless` ones, which no input could show. `exposed_by[f]` is the first
@@ -66,8 +67,12 @@ class VectorSet:
         """Write a CSV file: a row per vector, with its input codes and then its output codes."""
         save_vectors(path, self.codes, self.expected)
 
-    def __repr__(self) -> str:
-        return f"<VectorSet: {len(self)} expose {self.coverage:.2%} of {len(self.faults):,} faults>"
+    def headline(self) -> str:
+        return f"{len(self)} vectors expose {self.coverage:.2%} of {len(self.faults):,} faults."
+
+    def cells(self) -> Cells:
+        shares = enumerate(self.coverages, 1)
+        return ["vectors", "coverage"], [(count, f"{share:.2%}") for count, share in shares]
 
 
 def select_vectors(

@@ -13,6 +13,7 @@ from ..core.arrays import Codes, Reals
 from ..core.errors import require_integer
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
+from ..core.results import Cells, Result
 from ..design.design import Design
 from ..design.faults import BIT_KINDS, Fault, FaultKind, FaultList
 from ..design.judge import Judge
@@ -26,7 +27,7 @@ _CANDIDATES = 256  # the worst single faults; half as many again come from acros
 
 
 @dataclass(frozen=True)
-class Combination:
+class Combination(Result):
     """Faults that act at once, with their totals as in a campaign.
 
     `exact` says that no set of this size fails more samples. Otherwise a worse one may exist.
@@ -39,6 +40,22 @@ class Combination:
     witness: int
     samples: int
     exact: bool
+
+    def headline(self) -> str:
+        doubt = "" if self.exact else "; a worse set may exist"
+        listed = " ".join(map(str, self.faults))
+        return f"{self.failed:,} of {self.samples:,} samples fail under {listed}{doubt}."
+
+
+class Combinations(Result, list[Combination]):
+    """The worst found of each size."""
+
+    def headline(self) -> str:
+        return "\n".join(map(str, self))
+
+    def cells(self) -> Cells:
+        rows = [(" ".join(map(str, x.faults)), x.changed, x.failed, x.exact) for x in self]
+        return ["faults", "changed", "failed", "exact"], rows
 
 
 class _Bit(NamedTuple):
@@ -63,7 +80,7 @@ def worst_faults(
     task: str | None = None,
     beam: int = 4,
     seed: int = 0,
-) -> list[Combination]:
+) -> Combinations:
     """The stuck bits found to fail most samples together: at most 1, 2, ..., `k` of them.
 
     The search grows its `beam` best sets from a campaign's worst faults, and swaps their members.
@@ -91,7 +108,7 @@ def worst_faults(
             rivals = [replace(found[-1], exact=False), *map(whole.combination, rivals)]
             best = max(rivals, key=lambda each: each.failed)
             found.append(replace(best, exact=best.failed == len(judge)))
-    return found
+    return Combinations(found)
 
 
 def _candidates(result: CampaignResult) -> list[_Bit]:

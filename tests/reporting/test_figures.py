@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fthw
+from fthw.core.numbers import percent
+from fthw.core.plotting import FORMATS, figure, literal, save_figure
 from fthw.reporting.heat_maps import bit_map, neuron_maps
-from fthw.reporting.numbers import percent
-from fthw.reporting.plotting import FORMATS, figure, literal, save_figure
 from tests.networks import random_inputs, random_network
 
 

@@ -16,7 +16,7 @@ from matplotlib.image import imread
 
 import fthw
 from fthw.cli.main import main
-from fthw.reporting.numbers import percent
+from fthw.core.numbers import percent
 from tests.networks import random_inputs, random_network
 
 LABELS = ["<script>document.title=1</script>", '"><img src=//x>', "$a & b$"]

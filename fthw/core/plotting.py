@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import InputError
-from ..core.files import PathLike, contains, replacing, require_replaceable
+from .errors import InputError
+from .files import PathLike, contains, replacing, require_replaceable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
