@@ -1,6 +1,7 @@
 """Random integer networks and faults, built without the quantizer to reach every corner."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -126,3 +127,15 @@ def random_protection(seed, network, lanes):
         activation=bool(random.integers(2)),
         memories=tripled == lanes and bool(random.integers(2)),
     )
+
+
+def with_gains(network, seed):
+    """The network with a gain per neuron: as a PReLU has, as RBF widths have, or any at all."""
+    random, layers = np.random.default_rng(seed), list(network.layers)
+    for at, layer in enumerate(layers):
+        if rule := layer.activation:
+            below, above = random.integers([[-40], [8]], 40, (2, layer.neurons))
+            gain = [[below, 0 * above + 16], [above, above], [below, above]][(seed + at) % 3]
+            changes = {"shift": rule.shift + 4, "slope": 1, "slope_frac": 0, "gain": np.array(gain)}
+            layers[at] = replace(layer, activation=replace(rule, **changes))
+    return replace(network, layers=layers)

@@ -43,6 +43,7 @@ class Dense:
             if bias.shape != self.weights.shape[:1]:
                 raise InputError(f"{len(self.weights)} neurons cannot have {bias.size} biases")
             object.__setattr__(self, "bias", bias)
+        _require_one_or_one_each(self.activation.slope, len(self.weights), "slopes")
         formats = self.weight_formats
         if formats and (len(formats), len({f.word for f in formats})) != (len(self.weights), 1):
             raise InputError("a layer needs one weight format per neuron, all of one word")
@@ -54,6 +55,16 @@ class Dense:
     def activate(self, sums: Reals) -> Reals:
         return _rounded(self.activation(sums), self.output_format)
 
+    @property
+    def bounds(self) -> Reals:
+        """The least and greatest output that it can give, with 1e120 for no bound."""
+        return _rounded(np.clip(self.activation.bounds, -1e120, 1e120), self.output_format)
+
+
+def _require_one_or_one_each(values: Any, neurons: int, name: str) -> None:
+    if np.shape(values) not in ((), (neurons,)):
+        raise InputError(f"{neurons} neurons cannot have {np.size(values)} {name}")
+
 
 def _rounded(values: Reals, format: Format | None) -> Reals:
     return values if format is None else format.decode(format.encode(values))
@@ -61,21 +72,33 @@ def _rounded(values: Reals, format: Format | None) -> Reals:
 
 @dataclass(frozen=True, eq=False)
 class Radial:
-    """Gaussian nodes `exp(-|x - c|² / width)`. The centres are the weights, as [nodes, inputs]."""
+    """Gaussian nodes `exp(-|x - c|² / width)`. The centres are the weights, as [nodes, inputs].
+
+    `width` is one number, or one for each node.
+    """
 
     weights: Reals
-    width: float
+    width: float | Reals
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", _matrix(self.weights))
-        if not 0 < self.width < np.inf:
-            raise InputError(f"an RBF's width must be above 0, not {self.width}")
+        widths = as_reals(self.width, "an RBF's width")
+        _require_one_or_one_each(widths, len(self.weights), "widths")
+        if widths.min() <= 0:
+            raise InputError(f"an RBF's width must be above 0, not {widths.min()}")
+        if widths.ndim:
+            alike = np.ptp(widths) <= 1e-12 * widths.min()
+            object.__setattr__(self, "width", float(widths[0]) if alike else widths)
 
     def accumulate(self, x: Reals) -> Reals:
         return np.maximum(squared_distances(x, self.weights), 0)
 
     def activate(self, sums: Reals) -> Reals:
         return np.exp(-sums / self.width)
+
+    @property
+    def bounds(self) -> Reals:
+        return np.array([0.0, 1.0])
 
 
 def squared_distances(x: Any, centres: Any) -> Any:

@@ -1,7 +1,7 @@
 """The integer network: the one definition that hardware, emulator and campaign all follow."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,10 +21,12 @@ _VALUES_PER_BLOCK = 1 << 15  # rows are processed in blocks that stay in the pro
 class Requantizer:
     """Turns accumulators into a layer's output codes, and is its activation.
 
-    In order: a negative accumulator is multiplied by `slope / 2**slope_frac` (a leaky ReLU);
-    neuron j's is divided by `2**shift[j]` and rounded; the result, called the level, saturates
-    at `low` and `high` (a ReLU if `low` is 0); and if there is a table, the code is
-    `table[level - low]`.
+    In order: neuron j's accumulator is multiplied by a gain, which may depend on its sign; it is
+    divided by `2**shift[j]` and rounded; the result, called the level, saturates at `low` and
+    `high` (a ReLU if `low` is 0); and if there is a table, the code is `table[level - low]`.
+
+    A leaky ReLU's gain is `slope / 2**slope_frac` below zero. Any other is in `gain`, as whole
+    numbers: a row for accumulators below zero and a row for the rest, with a column per neuron.
     """
 
     word: Word
@@ -35,38 +37,66 @@ class Requantizer:
     table: Codes | None = None
     slope: int = 1
     slope_frac: int = 0
+    gain: Codes | None = field(default=None, metadata={"saved_if_set": True})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rounding", Rounding(self.rounding))
         if self.low > self.high or self.slope < 0 or self.slope_frac < 0:
             raise InputError("an activation must have low <= high and no negative slope")
+        if (gain := self.gain) is not None:
+            if gain.shape != (2, len(self.shift)) or gain.dtype != np.int64 or gain[1].min() < 1:
+                raise InputError("gains must be int64, two per neuron, and the second above 0")
+            if (self.slope, self.slope_frac) != (1, 0):
+                raise InputError("an activation has a slope or gains, and not both")
         if self.table is not None and self.table.shape != (self.high - self.low + 1,):
             raise InputError(f"levels {self.low} to {self.high} need one table entry each")
         if not self.word.holds([self.low, self.high] if self.table is None else self.table):
             raise InputError(f"an activation gives codes that do not fit {self.word}")
 
-    @property
-    def leaky(self) -> bool:
-        return self.slope != 1 << self.slope_frac
+    @cached_property
+    def gains(self) -> Codes | None:
+        """`gain`, or a leaky ReLU's in the same form; None if accumulators pass as they are."""
+        if self.slope == 1 << self.slope_frac:
+            return self.gain
+        return np.repeat([[self.slope], [1 << self.slope_frac]], len(self.shift), axis=1)
 
     @property
     def places(self) -> Codes:
-        """The whole shift, once a leaky ReLU has brought both signs to the slope's scale."""
-        return self.shift + self.slope_frac * self.leaky
+        """The shift that follows `gains`."""
+        return self.shift + self.slope_frac * (self.slope != 1 << self.slope_frac)
+
+    @property
+    def factors(self) -> Reals:
+        """`gains` and `places` together: what one step of an accumulator adds to its level."""
+        return step(self.places) * (np.ones((2, 1)) if self.gains is None else self.gains)
+
+    @property
+    def largest_odd_gain(self) -> int:
+        """Without its factors of 2, which cost a float no digits."""
+        sizes = np.maximum(np.abs(1 if self.gains is None else self.gains), 1)
+        return int((sizes // (sizes & -sizes)).max())
 
     @property
     def growth(self) -> int:
         """The most bits that an accumulator gains on the way to its level."""
-        gain = max(self.slope, 1 << self.slope_frac).bit_length() if self.leaky else 0
+        gain = 0 if self.gains is None else int(np.abs(self.gains).max()).bit_length()
         return gain - min(int(self.places.min()), 0)
 
-    def __call__(self, accumulators: Codes) -> Codes:
-        if self.leaky:
-            accumulators = accumulators * np.where(
-                accumulators < 0, self.slope, 1 << self.slope_frac
-            )
+    @property
+    def turns(self) -> bool:
+        """Whether some neuron's code both rises and falls as its accumulator rises."""
+        if self.gain is not None and self.gain.min() < 0:
+            return True
+        return self.table is not None and {-1, 1} <= {*np.sign(np.diff(self.table)).tolist()}
+
+    def levels(self, accumulators: Codes) -> Codes:
+        if self.gains is not None:
+            accumulators = accumulators * np.where(accumulators < 0, *self.gains)
         levels = self.rounding.shift(accumulators, self.places)
-        levels.clip(self.low, self.high, levels)
+        return levels.clip(self.low, self.high, levels)
+
+    def __call__(self, accumulators: Codes) -> Codes:
+        levels = self.levels(accumulators)
         return levels if self.table is None else self.table[levels - self.low]
 
 
@@ -98,8 +128,8 @@ class QuantizedLayer:
         for values in (self.bias, self.acc_frac, self.output_frac, self.finish.shift):
             if values is not None and (values.shape != (self.neurons,) or values.dtype != np.int64):
                 raise InputError("biases, fraction bits and shifts must be int64, one per neuron")
-        if self.acc_word.bits + (self.finish.slope - 1).bit_length() > MAX_BITS:
-            raise InputError(f"a layer's accumulator and slope need more than {MAX_BITS} bits")
+        if self.acc_word.bits + (self.finish.largest_odd_gain - 1).bit_length() > MAX_BITS:
+            raise InputError(f"a layer's accumulator and gain need more than {MAX_BITS} bits")
         if self.acc_word.bits + self.finish.growth > 62 or self.finish.places.max() > 62:
             raise InputError("a layer's shifts need more than 62 bits")
 

@@ -16,6 +16,7 @@ from .files import PathLike, require_replaceable, write_files
 from .seen import SeenRows
 
 VERSION = 2
+_NEWER_FIELDS = ("input_limits", "gain", "user_output_scaling")
 _SEEN = "seen."
 Tensors = dict[str, np.ndarray]
 
@@ -25,10 +26,23 @@ def model_bytes(model: Any) -> bytes:
     tensors: Tensors = {}
     tree = flatten(model, "model", tensors)
     # Campaign results name their model by these bytes, so a model of format 1 must keep them.
-    newer = any(name.startswith(_SEEN) or name.endswith("input_limits") for name in tensors)
-    version = VERSION if newer else 1
+    version = 1 if _fits_version_1(tree) else VERSION
     header = {"version": version, "sha256": checksum(tree, tensors), "model": tree}
     return safetensors.numpy.save(tensors, {"fthw": json.dumps(header)})
+
+
+def _fits_version_1(node: Any) -> bool:
+    match node:
+        case {"json": _}:
+            return True
+        case {"type": "Activation", "name": name, "slope": slope}:
+            usual_slope = not isinstance(slope, list) and 0 <= slope <= 1
+            return usual_slope and name in ("linear", "relu", "sigmoid", "tanh")
+        case {"type": "SeenRows"} | {"width": dict()} | {"task": "multi-label"}:
+            return False
+        case dict():
+            return node.keys().isdisjoint(_NEWER_FIELDS) and _fits_version_1([*node.values()])
+    return not isinstance(node, list) or all(map(_fits_version_1, node))
 
 
 def save_model(model: Any, path: PathLike) -> None:

@@ -12,6 +12,7 @@ from ..core.quantized import QuantizedLayer, QuantizedNetwork, Requantizer
 class ActivationStages:
     """Which register stages an activation needs besides saturation, which they all have."""
 
+    gain: bool  # fetches a neuron's own gain
     scale: bool
     shift: bool
     round: bool
@@ -21,11 +22,18 @@ class ActivationStages:
     def of(cls, finish: Requantizer) -> "ActivationStages":
         varies = bool(np.ptp(finish.places))
         rounds = finish.rounding is not Rounding.FLOOR and bool(finish.places.max() > 0)
-        return cls(finish.leaky or varies, varies, rounds, finish.table is not None)
+        scales = finish.gains is not None
+        gain = finish.gains is not None and bool(np.ptp(finish.gains, axis=1).any())
+        return cls(gain, scales or varies, varies, rounds, finish.table is not None)
+
+    @property
+    def by_neuron(self) -> bool:
+        """Whether it must be told whose sum it is given."""
+        return self.gain or self.shift
 
     @property
     def cycles(self) -> int:
-        return self.scale + self.shift + self.round + 1 + self.table
+        return self.gain + self.scale + self.shift + self.round + 1 + self.table
 
 
 @dataclass(frozen=True)

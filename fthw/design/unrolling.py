@@ -36,5 +36,5 @@ def _levels(layer: QuantizedLayer) -> int:
     if layer.radial:
         terms += 2 * layer.inputs * layer.input_word.bits
     finish = layer.activation
-    after = 1 + finish.leaky + (finish.table is not None) if finish else 0
+    after = 1 + (finish.gains is not None) + (finish.table is not None) if finish else 0
     return terms.bit_length() + 1 + after

@@ -8,6 +8,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from .. import __version__
+from ..core.activations import Activation
 from ..core.errors import InputError
 from ..core.files import PathLike, require_replaceable, starts_with, write_files
 from ..core.formats import Format, Rounding, step
@@ -120,17 +121,20 @@ def _float_layer(add: _Builder, x: str, layer: Layer) -> str:
             "Exp", add("Div", add("ReduceSumSquare", apart, axes=[2], keepdims=0), -layer.width)
         )
     x = add.sums(x, layer.weights, layer.bias, radial=False)
-    activation = layer.activation
-    if activation.rectifies:
-        x = (
-            add("LeakyRelu", x, alpha=float(activation.slope))
-            if activation.slope
-            else add("Relu", x)
-        )
-        x = x if activation.limit is None else add("Min", x, activation.limit)
-    elif activation.curve:
-        x = add(activation.curve.onnx, x)
-    return add.formatted(x, layer.output_format)
+    return add.formatted(_activated(add, x, layer.activation), layer.output_format)
+
+
+def _activated(add: _Builder, x: str, activation: Activation) -> str:
+    if curve := activation.curve:
+        options: Any = {"alpha": float(activation.alpha)} if activation.alpha else {}
+        return add(curve.onnx, x, **options) if isinstance(curve.onnx, str) else curve.onnx(add, x)
+    if isinstance(activation.slope, tuple):
+        x = add("PRelu", x, activation.slope)
+    elif activation.slope:
+        x = add("LeakyRelu", x, alpha=float(activation.slope))
+    elif activation.rectifies:
+        x = add("Relu", x)
+    return x if activation.limit is None else add("Min", x, activation.limit)
 
 
 def _integer_network(add: _Builder, x: str, network: QuantizedNetwork) -> str:
@@ -148,10 +152,12 @@ def _integer_layer(add: _Builder, x: str, layer: QuantizedLayer) -> str:
     x, finish = add.sums(x, layer.weights, layer.bias, radial=layer.radial), layer.activation
     if finish is None:
         return x
-    if finish.leaky:
-        below = add("Mul", add("Min", x, 0), finish.slope * step(finish.slope_frac))
-        x = add("Add", add("Max", x, 0), below)
-    x = add.rounded(add("Mul", x, step(finish.shift)), finish.rounding, finish.low, finish.high)
+    below, above = finish.factors
+    if finish.gains is None:
+        x = add("Mul", x, above)
+    else:
+        x = add("Add", add("Mul", add("Min", x, 0), below), add("Mul", add("Max", x, 0), above))
+    x = add.rounded(x, finish.rounding, finish.low, finish.high)
     if finish.table is None:
         return x
     return add("Gather", finish.table, add("Cast", add("Sub", x, finish.low), to=TensorProto.INT64))

@@ -1,21 +1,35 @@
 """A `Requantizer` in hardware. The functions are its steps; `Activator` pipelines them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from amaranth import Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ..core.arrays import Codes
 from ..core.formats import Rounding, Word
 from ..core.quantized import Requantizer
 from ..design.schedule import ActivationStages
-from .logic import named, register, rom, shape_of
+from .logic import as_code, named, register, rom, shape_of
 
 
-def scale(acc: Value, finish: Requantizer) -> Value:
-    """A leaky ReLU's slope, applied to a signed accumulator."""
-    if not finish.leaky:
-        return acc
-    return Mux(acc[-1], acc * finish.slope, acc.shift_left(finish.slope_frac))
+def scale(acc: Value, gains: Sequence[Any]) -> Value:
+    """A signed accumulator times its gain. Of two, the first is for below zero."""
+    *below, above = gains
+    if isinstance(above, int) and above.bit_count() == 1:
+        scaled = acc.shift_left(above.bit_length() - 1)
+    else:
+        scaled = acc * above
+    return Mux(acc[-1], acc * below[0], scaled) if below else scaled
+
+
+def distinct_gains(finish: Requantizer) -> Codes:
+    """The rows of `finish.gains` that `scale` needs: none, one or both."""
+    if finish.gains is None:
+        return np.zeros((0, len(finish.shift)), np.int64)
+    return finish.gains[:1] if np.array_equal(*finish.gains) else finish.gains
 
 
 def shift(
@@ -70,7 +84,7 @@ class Activator(wiring.Component):
     """
 
     sum: Signal
-    neuron: Signal  # read only where the neurons' shifts differ
+    neuron: Signal  # read only where the neurons' gains or shifts differ
     code: Signal
 
     def __init__(self, acc: Word, finish: Requantizer, name: str = "activator") -> None:
@@ -83,11 +97,17 @@ class Activator(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, finish = Module(), self._finish
         stages, least = ActivationStages.of(finish), int(finish.places.min())
-        value = register(m, scale(self.sum, finish), "scaled") if stages.scale else self.sum
+        value, neuron = self.sum, self.neuron
+        gains = [self._gain(m, at, row) for at, row in enumerate(distinct_gains(finish))]
+        if stages.gain:
+            value = register(m, value, "held")
+            neuron = register(m, neuron, "held_neuron") if stages.shift else neuron
+        if stages.scale:
+            value = register(m, scale(value, gains) if gains else value, "scaled")
         extra = None
         if stages.shift:
             extras = (finish.places - least).tolist()
-            extra = rom(m, "shifts", extras, max(extras).bit_length(), self.neuron, "sync")
+            extra = rom(m, "shifts", extras, max(extras).bit_length(), neuron, "sync")
         floor, carry = shift(value, least, extra, finish.rounding)
         value = (register if stages.shift else named)(m, floor, "floor")
         if stages.round:
@@ -97,3 +117,11 @@ class Activator(wiring.Component):
         code = look_up(m, "codes", level, finish, "sync") if stages.table else level
         m.d.comb += self.code.eq(code)
         return m
+
+    def _gain(self, m: Module, number: int, row: Codes) -> Value | int:
+        """A constant if the neurons agree, or else this neuron's, a cycle later."""
+        if not np.ptp(row):
+            return int(row[0])
+        word = Word.holding(row.min(), row.max())
+        rows = (row & word.mask).tolist()
+        return as_code(rom(m, f"gains{number}", rows, word.bits, self.neuron, "sync"), word)

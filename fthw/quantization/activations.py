@@ -1,15 +1,17 @@
 """Activations in integers: saturating shifts, and tables."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..core.arrays import Codes
+from ..core.arrays import Codes, Reals
 from ..core.formats import Rounding, Word, step
-from ..core.network import Dense, Layer
+from ..core.network import Dense, Layer, Radial
 from ..core.quantized import Requantizer
-from .calibration import bounds
 from .scales import finest
 
 _MOST_INDEX_BITS = 14
+_ROWS, _ROOM = 64, 2
 
 
 def is_tabled(layer: Layer) -> bool:
@@ -22,21 +24,49 @@ def is_limited(layer: Layer) -> bool:
 
 
 def rectifier(
-    layer: Dense, word: Word, shift: Codes, frac: int, rounding: Rounding, slope_bits: int
+    layer: Dense, word: Word, shift: Codes, frac: int, rounding: Rounding, gain_bits: int
 ) -> Requantizer:
     """A linear layer or any ReLU. `frac` is that of the outputs, if the layer is limited."""
-    slope = layer.activation.slope
-    slope_frac = min(int(finest((1 << slope_bits - 1) - 0.5, slope)), 20)
-    ratio = (round(slope * 2**slope_frac) / 2**slope_frac).as_integer_ratio()
-    low, high = word.quantize(bounds(layer), frac).tolist()
-    if not ratio[0]:
-        low = max(low, 0) if layer.activation.rectifies else low  # too slight to leak
+    activation = layer.activation
+    slopes = np.broadcast_to(activation.slope, shift.shape)
+    slope_frac = int(finest((1 << gain_bits - 1) - 0.5, np.abs(slopes).max()).clip(0, 20))
+    below = np.rint(slopes * 2.0**slope_frac).astype(np.int64)
+    low, high = word.quantize(layer.bounds, frac).tolist()
+    if not below.any():
+        low = max(low, 0) if activation.rectifies else low  # too slight to leak
         return Requantizer(word, shift, low, high, rounding)
-    return Requantizer(word, shift, low, high, rounding, None, ratio[0], ratio[1].bit_length() - 1)
+    if activation.has_one_gentle_slope:
+        slope, whole = (int(below[0]) / 2**slope_frac).as_integer_ratio()
+        return Requantizer(word, shift, low, high, rounding, None, slope, whole.bit_length() - 1)
+    gain = np.array([below, np.full_like(below, 1 << slope_frac)])
+    return Requantizer(word, shift + slope_frac, low, high, rounding, gain=gain)
 
 
-def table(layer: Layer, word: Word, acc_frac: Codes, frac: int, rounding: Rounding) -> Requantizer:
-    """The finest table that reaches the codes at which the function ends."""
+def gaussians(
+    layer: Radial, word: Word, acc_frac: Codes, frac: int, rounding: Rounding, gain_bits: int
+) -> Requantizer:
+    """One table, for the widest node. A narrower node's distances get a gain."""
+    widest = float(np.max(layer.width))
+    finish = table(replace(layer, width=widest), word, acc_frac, frac, rounding)
+    if not np.ndim(layer.width):
+        return finish
+    mantissa, exponent = np.frexp(widest / layer.width)
+    gain = np.rint(mantissa * 2**gain_bits).astype(np.int64).clip(max=(1 << gain_bits) - 1)
+    return replace(finish, shift=finish.shift + gain_bits - exponent, gain=np.array([gain, gain]))
+
+
+def table(
+    layer: Layer,
+    word: Word,
+    acc_frac: Codes,
+    frac: int,
+    rounding: Rounding,
+    sums: Reals | None = None,
+) -> Requantizer:
+    """The finest table that reaches the codes at which the function ends.
+
+    Unless it soon flattens at both ends, that may spend most entries where no `sums` are.
+    """
     dense = isinstance(layer, Dense)
     index = Word(dense, min(max(word.bits + 2, 6), _MOST_INDEX_BITS))
     ends = np.array([index.min, index.max], np.float64)
@@ -45,9 +75,26 @@ def table(layer: Layer, word: Word, acc_frac: Codes, frac: int, rounding: Roundi
     level_frac = min(int(finest(index.max, scale / 256)), int(acc_frac.max()))
     while (word.quantize(layer.activate(ends * step(level_frac)), frac) != limits).any():
         level_frac -= 1
+    if dense and sums is not None and np.isinf(layer.activation.flat_beyond).any():
+        level_frac = _closest_level_frac(layer, index, level_frac, word, frac, sums)
     shift = acc_frac - level_frac
     # A floored level stands for the accumulators above it, so its entry is that of their middle.
     middle = (1 - step(max(shift.min(), 0))) / 2 * (rounding is Rounding.FLOOR)
     levels = (np.arange(index.min, index.max + 1) + middle) * step(level_frac)
     entries = word.quantize(layer.activate(levels), frac, rounding)
     return Requantizer(word, shift, index.min, index.max, rounding, entries)
+
+
+def _closest_level_frac(
+    layer: Dense, index: Word, coarsest: int, word: Word, frac: int, sums: Reals
+) -> int:
+    """That with the least error on some of `sums`, and on their extremes with room to spare."""
+    extremes = _ROOM * np.array([sums.min(axis=0), sums.max(axis=0)])
+    tried = np.vstack([sums[:_ROWS], extremes])
+    wanted = word.quantize(layer.activate(tried), frac)
+
+    def error(level_frac: int) -> float:
+        levels = index.quantize(tried, level_frac) * step(level_frac)
+        return float(np.sum((word.quantize(layer.activate(levels), frac) - wanted) ** 2))
+
+    return min(range(coarsest, coarsest + index.bits), key=error)

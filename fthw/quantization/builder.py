@@ -12,7 +12,7 @@ from ..core.network import Dense, Radial
 from ..core.progress import progress
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from . import activations, scales
-from .calibration import Calibration, Extent, bounds
+from .calibration import Calibration, Extent
 from .inputs import guarded, refitted
 from .precisions import Precisions
 from .weights import Grid, compensated
@@ -93,7 +93,7 @@ class _Builder:
         extent = self._extent(stage) if stage else self.input_extent
         peak, last = extent.peak, stage == len(self.layers)
         gain = 1 / np.maximum(peak, 1e-100) if last else np.abs(self.layers[stage].weights).max(0)
-        lowest = bounds(source)[0] if stage else extent.low.min()
+        lowest = source.bounds[0] if stage else extent.low.min()
         word, rounding = Word(bool(lowest < 0), precisions.bits(label)), precisions.rounding
         if formats := precisions.formats(label):
             word, frac, rounding = formats[0].word, formats[0].frac, formats[0].rounding
@@ -106,7 +106,7 @@ class _Builder:
                 frac = scales.balanced(frac, word, peak, gain, precisions.bits(f"L{stage}.weight"))
             if shared or not stage:
                 frac = scales.filled(frac)
-            if stage and activations.is_tabled(source):
+            if stage and activations.is_tabled(source) and source.bounds[1] == 1:
                 # Let exactly 1 saturate by a step, rather than spend a whole bit on it.
                 frac = np.maximum(frac, word.bits - word.signed)
         return _Coding(word, np.full(len(peak), frac), rounding, gain * peak + 1e-300)
@@ -167,7 +167,7 @@ class _Builder:
             # Given formats differ by neuron, so shift the outputs up to the finest of them.
             word = Word(True, bare.acc_word.bits + int(np.ptp(acc_frac)))
             out = _Coding(word, np.full_like(acc_frac, acc_frac.max()), Rounding.FLOOR, bias)
-        return _activated(bare, layer, out) if out else bare
+        return _activated(bare, layer, out, sums) if out else bare
 
 
 def _label(stage: int) -> str:
@@ -176,9 +176,15 @@ def _label(stage: int) -> str:
 
 def _radial(layer: Radial, given: _Coding, out: _Coding) -> QuantizedLayer:
     word, acc_frac = given.word, np.full(len(layer.weights), 2 * given.frac[0])
-    table = activations.table(layer, out.word, acc_frac, int(out.frac[0]), out.rounding)
     centres = word.quantize(layer.weights, given.frac, given.rounding)
-    return QuantizedLayer(centres, None, word, word, acc_frac, out.frac, table, radial=True)
+    bare = QuantizedLayer(centres, None, word, word, acc_frac, out.frac, radial=True)
+    frac, gain_bits = int(out.frac[0]), _gain_bits(bare, out.word)
+    finish = activations.gaussians(layer, out.word, acc_frac, frac, out.rounding, gain_bits)
+    return replace(bare, activation=finish)
+
+
+def _gain_bits(bare: QuantizedLayer, like: Word) -> int:
+    return max(min(like.bits, MAX_BITS - bare.acc_word.bits), 2)
 
 
 def _stuck(layer: Dense, weights: Reals, bias: Reals, word: Word) -> tuple[Any, Reals]:
@@ -193,12 +199,11 @@ def _stuck(layer: Dense, weights: Reals, bias: Reals, word: Word) -> tuple[Any, 
     return stuck, np.where(stuck, bias.clip(low, high), bias)
 
 
-def _activated(bare: QuantizedLayer, layer: Dense, out: _Coding) -> QuantizedLayer:
+def _activated(bare: QuantizedLayer, layer: Dense, out: _Coding, sums: Reals) -> QuantizedLayer:
     word, frac, rounding = out.word, int(out.frac[0]), out.rounding
     if activations.is_tabled(layer):
-        activation = activations.table(layer, word, bare.acc_frac, frac, rounding)
+        activation = activations.table(layer, word, bare.acc_frac, frac, rounding, sums)
     else:
-        slope_bits = max(min(bare.weight_word.bits, MAX_BITS - bare.acc_word.bits), 2)
-        shift = bare.acc_frac - out.frac
-        activation = activations.rectifier(layer, word, shift, frac, rounding, slope_bits)
+        shift, gain_bits = bare.acc_frac - out.frac, _gain_bits(bare, bare.weight_word)
+        activation = activations.rectifier(layer, word, shift, frac, rounding, gain_bits)
     return replace(bare, output_frac=out.frac, activation=activation)

@@ -9,7 +9,7 @@ from ..core.activations import SIGMOID, TANH, Activation
 from ..core.arrays import Codes, Reals
 from ..core.balance import is_uneven, repeated_evenly
 from ..core.errors import InputError
-from ..core.network import Dense, Layer, Network
+from ..core.network import Dense, Network
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from .lookalikes import Lookalikes
@@ -129,7 +129,7 @@ class Calibration:
         # The further the search got beyond the given rows, the more may be left to find.
         gained = np.array([lows.min(axis=0) - low, high - highs.max(axis=0)])
         room = _HEADROOM * gained
-        floor, ceiling = bounds(self.source.layers[stage - 1])
+        floor, ceiling = self.source.layers[stage - 1].bounds
         return Extent(np.maximum(low - room[0], floor), np.minimum(high + room[1], ceiling))
 
     def _extrapolated(self, stage: int, reach: int) -> Extent:
@@ -143,17 +143,10 @@ class Calibration:
         shared = np.count_nonzero(high == high.max()) > 1  # a true limit, such as a white pixel
         ceiling = high.max() if shared and not stage else np.inf
         if stage:
-            floor, ceiling = bounds(self.source.layers[stage - 1])
+            floor, ceiling = self.source.layers[stage - 1].bounds
         elif (limits := self.source.input_limits) is not None:
             floor, ceiling = np.maximum(floor, limits[0]), np.minimum(ceiling, limits[1])
         return Extent(
             np.clip(lows.mean(axis=0) - reach * lows.std(axis=0), floor, low),
             np.clip(highs.mean(axis=0) + reach * highs.std(axis=0), high, ceiling),
         )
-
-
-def bounds(layer: Layer) -> Reals:
-    """The least and greatest output that a float layer can give."""
-    if isinstance(layer, Dense):
-        return layer.activate(np.array([-1e120, 1e120]))
-    return np.array([0.0, 1.0])

@@ -7,10 +7,10 @@ from ..core.balance import first_covering
 from ..core.formats import step
 from ..core.network import Dense, Layer, Radial
 from ..core.quantized import QuantizedNetwork
-from .calibration import bounds
 from .inputs import aligned_source
 
 _MOST_SLOPES = 1 << 22  # rows × outputs × neurons
+_NUDGE = 2.0**-12
 _FEWEST_ROWS, _MOST_ROWS = 16, 4096
 
 
@@ -84,7 +84,7 @@ class Propagation:
                 known += _carry(self.by_values[at + 1], held - values)
                 variance += _spread(self.by_values[at + 1], (values != 0) * unit**2 / 12)
                 if layer.activation.table is not None:
-                    index = step(layer.acc_frac - layer.activation.shift)
+                    index = step(layer.acc_frac) / layer.activation.factors[1]
                     variance += _spread(self.by_sums[at], np.ones_like(values) * index**2 / 12)
             errors.append(_worst(known**2 + variance))
         return errors
@@ -94,8 +94,8 @@ def _slope(layer: Layer, sums: Reals, values: Reals) -> Reals:
     if isinstance(layer, Radial):
         return -values / layer.width
     if layer.activation.rectifies:  # a rounded output can be 0 where the sum is not
-        return np.where(sums > 0, values < bounds(layer)[1], layer.activation.slope)
-    return layer.activation.derivative(values)
+        return np.where(sums > 0, values < layer.bounds[1], layer.activation.slope)
+    return (layer.activation(sums + _NUDGE) - layer.activation(sums - _NUDGE)) / (2 * _NUDGE)
 
 
 def _carry(slopes: Reals, changes: Reals) -> Reals:

@@ -6,14 +6,13 @@ each of them, so the worst case lies at the ends of those ranges, and is found w
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Codes
-from ..core.formats import MAX_BITS, Word
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from ..design.faults import Fault, FaultKind
 
@@ -159,17 +158,18 @@ def output_boxes(
     lows = Leads(layer, own, nobody).least(boxes, neurons, weights)
     highs = -Leads(layer, nobody, own).least(boxes, neurons, weights)
     finish = layer.finish
-    if finish.table is None:
-        return list(map(Box, finish(lows), finish(highs)))
-    level = replace(finish, word=Word(True, MAX_BITS), table=None)
-    first, last = level(lows) - finish.low, level(highs) - finish.low
+    # With a negative slope the levels fall until the sum is 0, so that is a third place to look.
+    levels = [finish.levels(sums) for sums in (lows, highs, np.clip(0, lows, highs))]
+    first, last, table = np.minimum.reduce(levels), np.maximum.reduce(levels), finish.table
+    if table is None:
+        return list(map(Box, first, last))
+    first, last = first - finish.low, last - finish.low
 
     def extreme(of: np.ufunc, tighter: np.ufunc) -> Codes:
         # A range lies within a prefix and a suffix; for a monotonic table, one is exact.
         prefixes, suffixes = of.accumulate(table), of.accumulate(table[::-1])[::-1]
         return np.where(first == last, table[first], tighter(prefixes[last], suffixes[first]))
 
-    table = finish.table
     return list(map(Box, extreme(np.minimum, np.maximum), extreme(np.maximum, np.minimum)))
 
 

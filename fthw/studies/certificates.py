@@ -82,10 +82,8 @@ class Certificate(Result):
         """Whether `attack` breaks each unproven sample. If not, some of those may be safe."""
         network = self.judge.network
         finish = network.layers[-1].activation
-        if finish is not None:
-            turns = finish.table is not None and np.ptp(np.sign(np.diff(finish.table))) > 1
-            if network.schema.classifies or turns:
-                return False
+        if finish is not None and (network.schema.classifies or finish.turns):
+            return False
         return len(network.layers) == 2 or not self.neurons
 
     def attack(self, sample: int) -> list[Fault]:

@@ -12,7 +12,7 @@ from ..campaigns.words.fast.engine import tally_in_blocks
 from ..core.arrays import Codes, Reals
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike
-from ..core.formats import Rounding, step
+from ..core.formats import Rounding
 from ..core.progress import progress
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from ..core.results import Cells, Result
@@ -200,7 +200,7 @@ def _aimed(layer: QuantizedLayer, neurons: Codes, starts: Codes, random: Generat
     """
     finish, word, weights = layer.finish, layer.input_word, layer.weights[neurons].astype(float)
     levels = np.floor(finish.high * random.uniform(0.02, 0.2, (len(starts), len(neurons))))
-    edges = (levels + 0.5 * (finish.rounding is not Rounding.FLOOR)) / step(finish.shift[neurons])
+    edges = (levels + 0.5 * (finish.rounding is not Rounding.FLOOR)) / finish.factors[1, neurons]
     wanted = edges - (0 if layer.bias is None else layer.bias[neurons])
     gram = weights @ weights.T
     inverse = np.linalg.solve(gram + np.diag(1e-3 * gram.diagonal() + 1), weights)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from ..core.activations import CURVES, Activation
+from ..core.activations import CURVES
 from ..core.errors import InputError
 from ..core.schema import Schema
 from .objective import Objective, by_task
@@ -46,9 +46,10 @@ class Certified(Objective):
         self._require_number("noise")
 
     def settle(self, schema: Schema, recipe: Recipe) -> Self:
-        if len(recipe.hidden) != 1 or not Activation(recipe.activation).curve:
+        bounded = [name for name, curve in CURVES.items() if curve.bounded]
+        if len(recipe.hidden) != 1 or recipe.activation not in bounded:
             raise InputError(
-                "certified needs one hidden layer with a bounded range: sigmoid or tanh"
+                f"certified needs one hidden layer with a bounded range: {', '.join(bounded)}"
             )
         if 2 * self.neurons >= recipe.hidden[0]:
             raise InputError(
@@ -78,8 +79,8 @@ class Certified(Objective):
         A neuron with weight d costs d·(h - low) if d > 0, and else d·(h - high).
         """
         values = batch.values[-2][:, None]
-        curve = CURVES[batch.network.activations[0].name]
-        middle, reach = (curve.high + curve.low) / 2, (curve.high - curve.low) / 2
+        low, high = batch.network.activations[0].bounds
+        middle, reach = (high + low) / 2, (high - low) / 2
         centred, fixed = values - middle, leads.detach()
         count = self.neurons * (1 + self.spare) * batch.session.warmth
         worst = _largest(fixed.abs().mul_(reach).addcmul(fixed, centred.detach()), count)

@@ -127,7 +127,7 @@ class Sensitivity(Objective):
         total, gain = power[-1].mean(), None  # gain is ∂outputs/∂sums as [samples, outputs, sums]
         for layer in reversed(range(len(power) - 1)):
             onward = batch.weights[layer + 1]
-            derivative = batch.network.derivative(layer, batch.values[layer + 1])
+            derivative = batch.derivative(layer)
             gain = (onward if gain is None else gain @ onward) * derivative[:, None]
             total = total + (gain.square().mean(1) * power[layer]).sum(1).mean()
         return self.variance * total

@@ -32,17 +32,18 @@ class Perceptron:
         return list(map(Dense, self.weights, self.biases, self.activations))  # pyright: ignore
 
     def activate(self, layer: int, sums: Tensor) -> Tensor:
-        """The layer's outputs, in place of its `sums`."""
-        activation = self.activations[layer]
-        if activation.rectifies:
-            slope, limit = activation.slope, activation.limit
-            values = torch.nn.functional.leaky_relu_(sums, slope) if slope else sums.relu_()
-            return values if limit is None else values.clamp_max(limit)
-        return getattr(torch, f"{activation.name}_")(sums) if activation.curve else sums
-
-    def derivative(self, layer: int, values: Tensor) -> Tensor:
-        """The slope of the layer's activation where it gives `values`."""
-        return self.activations[layer].derivative(values)
+        """The layer's outputs, perhaps in place of its `sums`, which have the neurons last."""
+        activation, functional = self.activations[layer], torch.nn.functional
+        if curve := activation.curve:
+            if curve.torch:
+                return curve.torch(functional, sums)
+            function = getattr(torch, f"{curve.name}_", None) or getattr(functional, curve.name)
+            return function(sums, activation.alpha) if activation.alpha else function(sums)
+        if activation.slope:
+            sums = sums.where(sums > 0, sums * sums.new_tensor(activation.slope))
+        elif activation.rectifies:
+            sums = sums.relu_()
+        return sums if activation.limit is None else sums.clamp_max(activation.limit)
 
 
 @dataclass
@@ -111,11 +112,20 @@ class Batch:
         for layer in range(1, len(self.weights)):
             given, weights = self.values[layer], self.weights[layer]
             sums = torch.addmm(self.network.biases[layer], given, weights.T)
-            values = self.network.activate(layer, sums[..., None] - given[:, None] * weights)
+            without = sums[..., None] - given[:, None] * weights
+            values = self.network.activate(layer, without.mT).mT
             for later in range(layer + 1, len(self.weights)):
                 values = self._forward(later, values.mT).mT
             cases.append(values)
         return self.errors(torch.cat(cases, 2))
+
+    def derivative(self, layer: int) -> Tensor:
+        """The slope of the layer's activation on these rows."""
+        sums, tracked = self._sums(layer, self.values[layer]), torch.is_grad_enabled()
+        with torch.enable_grad():
+            sums = sums if sums.requires_grad else sums.requires_grad_()
+            values = self.network.activate(layer, sums.clone())
+            return torch.autograd.grad(values.sum(), sums, create_graph=tracked)[0]
 
     def backward(self, slope: Tensor) -> Tensor:
         """The gradient by `flat`, from that by the last layer's sums, for undisturbed rows."""
@@ -129,13 +139,14 @@ class Batch:
                     # In place: fresh memory for the derivative would double the time of a step.
                     slope.mul_(values).addcmul_(slope, values, value=-1)
                 else:
-                    slope *= self.network.derivative(layer - 1, values)
+                    slope *= self.derivative(layer - 1)
         return torch.cat(by_weights + by_biases)
 
     def _forward(self, layer: int, x: Tensor) -> Tensor:
+        return self.network.activate(layer, self._sums(layer, x))
+
+    def _sums(self, layer: int, x: Tensor) -> Tensor:
         weights, bias = self.weights[layer], self.network.biases[layer]
         if len(weights) < _FEW_NEURONS and len(x) > _MANY_ROWS:  # quicker with the rows innermost
-            sums = torch.addmm(bias[:, None], weights, x.T).T
-        else:
-            sums = torch.nn.functional.linear(x, weights, bias)
-        return self.network.activate(layer, sums)
+            return torch.addmm(bias[:, None], weights, x.T).T
+        return torch.nn.functional.linear(x, weights, bias)

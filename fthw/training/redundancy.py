@@ -26,11 +26,14 @@ def replicate(network: Network, copies: int) -> Network:
     layers = []
     for at, layer in enumerate(network.layers):
         rows, columns = 1 if layer is network.layers[-1] else copies, copies if at else 1
-        changes = {"weights": np.tile(layer.weights / columns, (rows, columns))}
-        if isinstance(layer, Dense) and layer.bias is not None:
-            changes["bias"] = np.tile(layer.bias, rows)
+        changes: dict[str, Any] = {"weights": np.tile(layer.weights / columns, (rows, columns))}
+        for name in "bias", "width":
+            if np.ndim(values := getattr(layer, name, 0)):
+                changes[name] = np.tile(values, rows)
+        if isinstance(layer, Dense) and isinstance(slopes := layer.activation.slope, tuple):
+            changes["activation"] = replace(layer.activation, slope=slopes * rows)
         layers.append(replace(layer, **changes))
-    return Network(layers, network.schema)
+    return replace(network, layers=layers)
 
 
 @dataclass(frozen=True)

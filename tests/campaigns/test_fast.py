@@ -8,7 +8,7 @@ from fthw.campaigns.words.fast.engine import Engine
 from fthw.design.emulator import emulate
 from fthw.design.faults import FaultList
 from fthw.design.judge import Judge
-from tests.networks import random_inputs, random_network, random_protection
+from tests.networks import random_inputs, random_network, random_protection, with_gains
 
 
 def random_judge(network, samples, seed):
@@ -42,6 +42,12 @@ def test_random_networks(seed):
     network = random_network(seed)
     design = fthw.Design(network, lanes=1 + seed % 5)
     assert_equals_emulator(design, random_judge(network, 30, seed), checked=60)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_gain_for_each_neuron(seed):
+    network = with_gains(random_network(seed, sizes=[9, 4, 5, 2]), seed)
+    assert_equals_emulator(fthw.Design(network), random_judge(network, 30, seed), checked=40)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -11,7 +11,7 @@ from fthw.core.formats import Rounding, Word
 from fthw.core.network import Dense, Network
 from fthw.core.quantized import QuantizedLayer
 from fthw.core.schema import Scaling
-from tests.networks import random_inputs, random_network, wrap_layers
+from tests.networks import random_inputs, random_network, with_gains, wrap_layers
 
 ROUND = {
     Rounding.HALF_UP: lambda value: math.floor(value + Fraction(1, 2)),
@@ -28,6 +28,7 @@ def in_big_integers(layer, inputs):
         value += 0 if layer.bias is None else int(layer.bias[at])
         if rule := layer.activation:
             slope = Fraction(rule.slope, 2**rule.slope_frac) if value < 0 else 1
+            slope *= 1 if rule.gain is None else int(rule.gain[int(value >= 0), at])
             level = ROUND[rule.rounding](value * slope / Fraction(2) ** int(rule.shift[at]))
             level = min(max(level, rule.low), rule.high)
             value = level if rule.table is None else int(rule.table[level - rule.low])
@@ -40,9 +41,9 @@ def bare_layer(weights, bias, input_word, weight_word, radial=False):
     return QuantizedLayer(weights, bias, input_word, weight_word, zeros, zeros, radial=radial)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(80))
 def test_inference_equals_big_integer_arithmetic(seed):
-    network = random_network(seed)
+    network = random_network(seed) if seed < 60 else with_gains(random_network(seed), seed)
     codes = random_inputs(network, 12, seed)
     expected = codes.tolist()
     for layer in network.layers:

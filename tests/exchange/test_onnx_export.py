@@ -10,7 +10,7 @@ from fthw.core.network import Dense, Network, Radial
 from fthw.core.saving import model_bytes
 from fthw.core.schema import Scaling, Schema
 from tests.exchange.graphs import assert_close, run_onnx
-from tests.networks import random_inputs, random_network
+from tests.networks import random_inputs, random_network, with_gains
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(200, 3)).astype(np.float32) * 5
@@ -73,9 +73,9 @@ def test_quantized_networks_are_exact_from_real_inputs(path, name):
     assert np.array_equal(run_onnx(path, X)[0], quantized.forward(X))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(50))
 def test_any_integer_network_gives_the_same_codes(path, seed):
-    network = random_network(seed)
+    network = random_network(seed) if seed < 40 else with_gains(random_network(seed), seed)
     x = random_inputs(network, 100) + np.resize([0, 0.5, -0.5, 0.25], (100, 1))
     fthw.to_onnx(network, path)
     assert np.array_equal(run_onnx(path, x)[-1], network.infer(network.encode(x)))

@@ -159,7 +159,7 @@ def skip(g):
 @pytest.mark.parametrize(
     ("build", "message", "shape"),
     [
-        (lambda g: g.Elu(g.dense("x", 4, 3)), r"'step2' \(Elu\)", ("N", 4)),
+        (lambda g: g.Sin(g.dense("x", 4, 3)), r"'step2' \(Sin\)", ("N", 4)),
         (skip, r"'step6' \(Add\).*skip connection", ("N", 4)),
         (lambda g: g.Mul("x", "x"), r"'step0' \(Mul\)", ("N", 4)),
         (lambda g: g.Div(1.0, "x"), r"'step0' \(Div\)", ("N", 4)),

@@ -115,7 +115,7 @@ def test_a_classifier_with_or_without_its_softmax(tail):
 @pytest.mark.parametrize(
     ("forward", "message"),
     [
-        (lambda m, x: F.gelu(m.first(x)), "gelu after 'first'"),
+        (lambda m, x: m.first(x).sin(), "sin after 'first'"),
         (lambda m, x: m.middle(y := m.first(x).relu()).relu() + y, "skip connection"),
         (lambda m, x: m.out(m.first(x).softmax(1)), "softmax can only be the last"),
         (lambda m, x: m.first(x).softmax(0), "softmax after 'first'"),

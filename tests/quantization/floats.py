@@ -24,8 +24,9 @@ def mlp(seed=0, sizes=(6, 16, 3), task="regression", activation=RELU):
     random, layers = np.random.default_rng(seed), []
     for inputs, neurons in itertools.pairwise(sizes):
         weights = random.normal(0, 1.5 / inputs**0.5, (neurons, inputs))
-        layers.append(Dense(weights, random.normal(0, 0.3, neurons), activation))
-    return Network.unscaled([*layers[:-1], Dense(layers[-1].weights, layers[-1].bias)], task)
+        hidden = [activation] * (len(layers) < len(sizes) - 2)
+        layers.append(Dense(weights, random.normal(0, 0.3, neurons), *hidden))
+    return Network.unscaled(layers, task)
 
 
 def any_network(seed):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fthw
-from tests.networks import random_inputs, random_layer, random_network, wrap_layers
+from tests.networks import random_inputs, random_layer, random_network, with_gains, wrap_layers
 
 
 def neuron_sites(network):
@@ -94,6 +94,17 @@ def test_deep_networks_are_sound(seed):
     certificate = fthw.certify(network, x, y, neurons=neurons)
     assert not certificate.exact
     assert_agrees(certificate, network, x, y, brute_force(network, x, neurons, 0, every_code=True))
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_gains_that_turn_are_bounded_soundly(seed):
+    first = random_network(seed, sizes=[3, 3, 2], bits=3).layers[0]
+    options = {"bits": lambda: 5, "activation": ["leaky", "table"][seed % 2]}
+    last = random_layer(np.random.default_rng(seed), first.output_word, 3, 2, **options)
+    network = with_gains(wrap_layers([first, last], "regression"), seed)
+    x = random_inputs(network, 60, seed)
+    certificate = fthw.certify(network, x, neurons=1)
+    assert_agrees(certificate, network, x, None, brute_force(network, x, 1, 0, every_code=True))
 
 
 @pytest.mark.parametrize("activation", ["relu", "table"])

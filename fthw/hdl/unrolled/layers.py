@@ -10,7 +10,7 @@ from amaranth import Module, Shape, Signal, Value
 from ...core.arrays import Codes
 from ...core.formats import Rounding
 from ...core.quantized import QuantizedLayer, Requantizer
-from ..activation import level_shape, look_up, saturate, scale, shift
+from ..activation import distinct_gains, level_shape, look_up, saturate, scale, shift
 from ..logic import shape_of
 from .adders import Adders, Term
 from .pipeline import Node, Pipeline
@@ -39,7 +39,7 @@ def add_layer(
         rows = products(adders, layer.weights, inputs)
 
     # Rounding half up is adding a half and taking the floor, and the half can join the bias.
-    early = finish and finish.rounding is Rounding.HALF_UP and not finish.leaky
+    early = finish and finish.rounding is Rounding.HALF_UP and finish.gains is None
     halves = (1 << np.maximum(layer.finish.places, 0)) >> 1 if early else 0
     constants = layer.accumulate(np.full((1, layer.inputs), least))[0] + halves
     lows, highs = (end + halves for end in _sum_range(layer))
@@ -50,8 +50,9 @@ def add_layer(
     if finish is None:
         return sums
     rounding = Rounding.FLOOR if early else finish.rounding
+    gains, places = distinct_gains(finish).T.tolist(), finish.places.tolist()
     levels = [
-        _level(pipeline, f"{name}_level{at}", acc, finish, int(finish.places[at]), rounding)
+        _level(pipeline, f"{name}_level{at}", acc, finish, gains[at], places[at], rounding)
         for at, acc in enumerate(sums)
     ]
     return levels if finish.table is None else _tables(pipeline, name, levels, finish)
@@ -70,7 +71,13 @@ def _signed(low: int, high: int) -> Shape:
 
 
 def _level(
-    pipeline: Pipeline, name: str, acc: Node, finish: Requantizer, places: int, rounding: Rounding
+    pipeline: Pipeline,
+    name: str,
+    acc: Node,
+    finish: Requantizer,
+    gains: list[int],
+    places: int,
+    rounding: Rounding,
 ) -> Node:
     """The accumulator scaled, shifted, rounded and saturated."""
 
@@ -88,8 +95,8 @@ def _level(
         return saturate(whole, finish.low, finish.high)
 
     rounds = rounding is not Rounding.FLOOR and places > 0
-    if finish.leaky:
-        acc = step(f"{name}_scaled", lambda value: scale(value, finish), acc)
+    if gains:
+        acc = step(f"{name}_scaled", lambda value: scale(value, gains), acc)
     if rounds:
         acc = step(f"{name}_rounded", rounded, acc)
     shape = shape_of(finish.word) if finish.table is None else level_shape(finish)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.arrays import Codes, Reals
-from ....core.formats import Rounding, step
+from ....core.formats import Rounding
 from ....core.quantized import QuantizedLayer, QuantizedNetwork
 from ....design.judge import Judge
 
@@ -56,7 +56,7 @@ def float_type(network: QuantizedNetwork, first_sums: Codes) -> type:
     """float32 if no sum under one fault can outgrow it."""
     for number, layer in enumerate(network.layers):
         reach = (np.abs(first_sums).max() if number == 0 else _reach(layer)) + _one_fault(layer)
-        if max(int(reach) * max(layer.finish.slope, 1), layer.output_word.max) >= 1 << 23:
+        if max(int(reach) * layer.finish.largest_odd_gain, layer.output_word.max) >= 1 << 23:
             return np.float64
     return np.float32
 
@@ -89,8 +89,8 @@ def pack_network(network: QuantizedNetwork, real: type) -> Net:
         bias=per_value(
             [np.zeros(each.neurons) if each.bias is None else each.bias for each in layers]
         ),
-        up=per_value([step(f.shift) for f in finishes]),
-        down=per_value([step(f.shift + f.slope_frac) * f.slope for f in finishes]),
+        up=per_value([f.factors[1] for f in finishes]),
+        down=per_value([f.factors[0] for f in finishes]),
         low=np.array([f.low for f in finishes], real),
         high=np.array([f.high for f in finishes], real),
         half=np.array([0.5 * (f.rounding is Rounding.HALF_UP) for f in finishes], real),

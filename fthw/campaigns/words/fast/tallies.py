@@ -142,6 +142,9 @@ def _reach(
         _levels(sums, largest_input, most[0], most[1], rule, levels)
         for s in range(len(sums)):
             reach[side, s] = int(levels[s] - low)
+    # With a negative slope the levels fall until the sum is 0, and rise from there.
+    for s in range(len(sums) if rule[1] < 0 else 0):
+        reach[0, s], reach[1, s] = int(min(max(0, low), rule[5]) - low), reach[:, s].max()
     # With many more faults than levels, finding those that occur would cost more than it saves.
     crowded = len(source) >= 4 * marks.shape[1]
     for s in range(len(sums)):
