@@ -61,7 +61,7 @@ class Buffers(wiring.Component):
             name = f"activator{at}"
             m.submodules[name] = activator = Activator(self._design.acc_word, layer.finish, name)
             m.d.comb += activator.sum.eq(self.sum)
-            if ActivationStages.of(layer.finish).shift:
+            if ActivationStages.of(layer.finish).by_neuron:
                 m.d.comb += activator.neuron.eq(steering.neuron[at])
             codes.append(activator.code)
         *operands, results = (self._buffer(m, number, code) for number, code in enumerate(codes))

@@ -50,7 +50,7 @@ class Control(wiring.Component):
         self._fill(m, 0, full[0], self.inputs.valid & ~full[0], restart=self.inputs.payload)
         for at, arrives in enumerate(self._drain(m, steps)):
             layer, stages = self._layers[at], ActivationStages.of(self._layers[at].finish)
-            if stages.shift:
+            if stages.by_neuron:
                 _count(m, f"neuron{at}", steering.neuron[at], layer.neurons, arrives)
             done = delays(m, arrives, stages.cycles, f"valid{at}", reset=True)[-1]
             self._fill(m, at + 1, full[at + 1], done)
