@@ -136,7 +136,7 @@ def test_it_trains_where_the_caller_has_turned_gradients_off(mode):
         ({"objective": "likelihood"}, "cannot train an mlp"),
         ({"objective": "ftl", "hidden": [20, 20]}, "one hidden layer"),
         ({"objective": "ftl:n_tm=8", "hidden": 8}, "needs more than"),
-        ({"objective": "certified", "activation": "relu"}, "sigmoid or tanh"),
+        ({"objective": "certified", "activation": "relu"}, "sigmoid, tanh"),
         ({"objective": Positive}, "instance of Objective"),
         ({"kind": "rbf", "objective": "likelihood+multi-node"}, "cannot be combined"),
         ({"kind": "rbf", "activation": "tanh"}, "applies to mlp"),
