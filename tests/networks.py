@@ -75,7 +75,7 @@ def random_network(seed, *, sizes=None, bits=None, task=None, radial=None):
     for at, (inputs, neurons) in enumerate(itertools.pairwise(sizes)):
         gaussian = radial and at == 0
         activation = "table" if gaussian else ACTIVATIONS[random.integers(len(ACTIVATIONS))]
-        if at == len(sizes) - 2 and (task == "classification" or random.random() < 0.7):
+        if at == len(sizes) - 2 and (task != "regression" or random.random() < 0.7):
             activation = None
         options = {"bits": draw_bits, "activation": activation, "radial": gaussian}
         layers.append(random_layer(random, word, inputs, neurons, **options))

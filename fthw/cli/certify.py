@@ -46,6 +46,8 @@ def run(args: Namespace) -> Outcome:
         "not_covered": NOT_COVERED,
     }
     claim = "keep the right class" if data.y is not None else "keep their class"
+    if network.schema.multi_label:
+        claim = claim.replace("class", "labels")
     if not network.schema.classifies:
         claim = f"stay within {_numbers(certificate.judge.tolerance)} of the fault-free output"
     also = f" and {_count(args.weights, 'faulty output weight')}" if args.weights else ""
@@ -56,7 +58,7 @@ def run(args: Namespace) -> Outcome:
         if certificate.exact
         else "This is a lower bound: more rows may be safe than can be proven.",
     ]
-    if is_uneven(certificate.judge.true_classes):
+    if network.schema.multi_label or is_uneven(certificate.judge.true_classes):
         by_class = listed_shares(certificate.class_shares)
         lines.insert(1, f"By class: {by_class}; {certificate.balanced_share:.2%} on average.")
     if certificate.constant:

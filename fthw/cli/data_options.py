@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Codes
-from ..core.balance import first_covering
+from ..core.balance import first_covering, row_classes
 from ..core.dataset import Dataset, Task
 from ..core.errors import InputError, require_integer
 from ..core.model import Model
@@ -135,4 +135,5 @@ def first_samples(args: Namespace, model: Model, data: Dataset) -> Dataset:
     count = require_integer("--samples", args.samples, 1)
     if (model.schema.task if data.y is None else data.task) is Task.REGRESSION:
         return data.take(slice(count))
-    return data.take(first_covering(model.predict(data.x) if data.y is None else data.y, count))
+    answers = model.predict(data.x) if data.y is None else data.y
+    return data.take(first_covering(row_classes(answers), count))

@@ -10,6 +10,17 @@ from .arrays import Codes, Reals
 UNEVEN_RATIO = 2  # the commonest class has more than this many times the samples of the rarest
 
 
+def row_classes(answers: NDArray[Any], counts: Codes | None = None) -> NDArray[Any]:
+    """Classes as they are. A row of multi-label flags has the class of its rarest label.
+
+    Rows with no label are one more class. `counts` says how rare labels are, if these rows do not.
+    """
+    if answers.ndim == 1:
+        return answers
+    order = np.argsort(answers.sum(axis=0) if counts is None else counts, kind="stable")
+    return np.where(answers.any(axis=1), order[answers[:, order].argmax(axis=1)], len(order))
+
+
 def balanced_weights(classes: NDArray[Any]) -> Reals:
     """Per sample, a weight that makes every class present count the same. Their mean is 1."""
     _, number, sizes = np.unique(classes, return_inverse=True, return_counts=True)

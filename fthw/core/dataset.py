@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Codes, Reals, as_reals, column_names, listing
+from .balance import row_classes
 from .errors import InputError, require_integer
 from .results import Cells, Result
 from .seen import SeenRows
@@ -85,7 +86,7 @@ class Dataset(Result):
         by_age = rows if self.times is None else np.argsort(self.times, kind="stable")
         copies = first_copies(self.x, by_age)
         truth_table = is_truth_table(copies)
-        labels = self.y if self.task is Task.CLASSIFICATION else None
+        labels = None if self.y is None or self.task is Task.REGRESSION else row_classes(self.y)
         rules = count, rows if truth_table else copies, labels
         if self.lags or self.times is not None:
             held = hold_out(by_age[::-1], *rules)[::-1].copy()

@@ -86,6 +86,8 @@ class Model(Result):
         source = model.source.with_schema(replace(schema, inputs=inputs))
         if source.schema.host_sigmoid != self.schema.host_sigmoid and not schema.classifies:
             raise InputError("its final sigmoid was cut off; quantize it again as a regression")
+        if source.schema.host_sigmoid != self.schema.host_sigmoid and schema.multi_label:
+            raise InputError("it was quantized with its sigmoids; quantize it again as multi-label")
         return replace(model, schema=schema, source=source)
 
     def save(self, path: PathLike) -> None:

@@ -50,7 +50,10 @@ class Scaling:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """A classifier has one output per class, or a single output for two classes."""
+    """A classifier has one output per class, or a single output for two classes.
+
+    A multi-label one has an output for each of its `classes`, which applies if that is above 0.
+    """
 
     task: Task
     inputs: Scaling
@@ -70,6 +73,8 @@ class Schema:
         object.__setattr__(self, "task", Task(self.task))
         if not self.classifies:
             return
+        if self.multi_label and len(self.outputs) < 2:
+            raise InputError("a model with one output is a classification, not multi-label")
         count = max(len(self.outputs), 2)
         classes = tuple(np.asarray(self.classes).tolist()) or tuple(range(count))
         if len(set(classes)) != count or len(classes) != count:
@@ -80,7 +85,12 @@ class Schema:
 
     @property
     def classifies(self) -> bool:
-        return self.task is Task.CLASSIFICATION
+        """Whether it makes decisions, of one class or of several labels."""
+        return self.task is not Task.REGRESSION
+
+    @property
+    def multi_label(self) -> bool:
+        return self.task is Task.MULTI_LABEL
 
     @property
     def metric(self) -> str:
@@ -122,30 +132,47 @@ class Schema:
         return replace(self, inputs=inputs, user_scaling=first)
 
     def decide(self, outputs: NDArray[Any]) -> Codes:
-        """Class numbers from real outputs or codes: the first largest, or a lone one above 0."""
+        """Class numbers from real outputs or codes: the first largest, or a lone one above 0.
+
+        A multi-label decision is a row of 0 and 1.
+        """
+        if self.multi_label:
+            return (outputs > 0).astype(np.int64)
         if outputs.shape[-1] == 1:
             return (outputs[..., 0] > 0).astype(np.int64)
         return outputs.argmax(axis=-1)
 
+    def differ(self, decisions: Codes, others: Codes) -> NDArray[np.bool_]:
+        """Per sample. Multi-label decisions differ if any label does."""
+        return (decisions != others).any(axis=-1) if self.multi_label else decisions != others
+
+    def members(self, decisions: Codes) -> NDArray[np.bool_]:
+        """As [samples, classes], which classes or labels each sample has."""
+        classes = np.arange(len(self.classes))
+        return decisions > 0 if self.multi_label else decisions[..., None] == classes
+
     def predict(self, outputs: Reals) -> NDArray[Any]:
-        """Labels, or values ([samples] where there is one target)."""
+        """Labels, rows of 0 and 1 if multi-label, or values ([samples] if there is one target)."""
+        if self.multi_label:
+            return self.decide(outputs)
         if self.classifies:
             return np.asarray(self.classes)[self.decide(outputs)]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def truth(self, y: Any, samples: int) -> NDArray[Any]:
-        """`y`, checked: class numbers as [samples], or values as [samples, outputs]."""
+        """`y`, checked: class numbers as [samples], or flags or values as [samples, outputs]."""
         given = np.atleast_1d(y if self.classifies else as_reals(y, "y"))
         if len(given) != samples:
             raise InputError(f"x has {samples} samples, but y has {len(given)}")
-        if self.classifies and is_one_hot(given):
+        one_class = self.task is Task.CLASSIFICATION
+        if one_class and is_one_hot(given):
             given = given.argmax(axis=1)
         given = given.reshape(samples, -1)
-        columns = 1 if self.classifies else len(self.outputs)
+        columns = 1 if one_class else len(self.outputs)
         if given.shape[1] != columns:
             raise InputError(f"the model needs {columns} target columns, not {given.shape[1]}")
-        if not self.classifies:
-            return given
+        if not one_class:
+            return as_targets(given, self.task)[0] if self.multi_label else given
         labels, position = np.unique(given[:, 0], return_inverse=True)
         numbers = {label: number for number, label in enumerate(self.classes)}
         for label in labels.tolist():
@@ -160,7 +187,7 @@ class Schema:
     def sample_scores(self, outputs: Reals, truth: NDArray[Any]) -> Reals:
         """Per sample: 1 if it is classed right and 0 if not, or its mean squared error."""
         if self.classifies:
-            return (self.decide(outputs) == truth).astype(np.float64)
+            return (~self.differ(self.decide(outputs), truth)).astype(np.float64)
         return ((outputs - truth) ** 2).mean(axis=-1)
 
     def score(self, outputs: Reals, y: Any) -> float:

@@ -21,7 +21,7 @@ class Scores:
 
     metric: str
     value: float
-    recall: dict[Label, float]  # by class, where classes are uneven
+    recall: dict[Label, float]  # by class, where classes are uneven or multi-label
     constant: bool  # one answer for every row would do as well
 
     @classmethod
@@ -32,12 +32,14 @@ class Scores:
         if not schema.classifies:
             spread = float(truth.var(axis=0).mean())
             return cls(schema.metric, value, {}, 0 < spread <= value)
-        recall = means_by_class(schema, each, truth)
-        shares, sizes = np.array([*recall.values()]), np.unique(truth, return_counts=True)[1]
-        # Whatever one answer is given, the recalls add up to 1 at most.
-        doubt = _STANDARD_ERRORS * math.sqrt((shares * (1 - shares) / sizes).sum())
-        constant = len(sizes) > 1 and bool(shares.sum() <= 1 + doubt)
-        return cls(schema.metric, value, recall if is_uneven(truth) else {}, constant)
+        if schema.multi_label:
+            right = schema.decide(outputs) == truth
+            columns = [*zip(right.T, truth.T, strict=True)]
+            varied = [_is_chance(*column) for column in columns if np.ptp(column[1])]
+            recall = means_by_class(schema, right, truth)
+            return cls(schema.metric, value, recall, bool(varied) and all(varied))
+        recall = means_by_class(schema, each, truth) if is_uneven(truth) else {}
+        return cls(schema.metric, value, recall, _is_chance(each, truth))
 
     def facts(self, prefix: str = "") -> dict[str, Any]:
         facts = {self.metric: self.value, "constant": self.constant}
@@ -51,10 +53,22 @@ class Scores:
         return f"accuracy {self.value:.2%}{recall}"
 
 
-def means_by_class(schema: Schema, values: NDArray[Any], classes: Codes) -> dict[Label, float]:
-    """By label, for the classes that have samples. A regression has none."""
-    present = np.unique(classes).tolist() if schema.classifies else []
-    return {schema.classes[at]: float(values[classes == at].mean()) for at in present}
+def _is_chance(right: NDArray[Any], classes: Codes) -> bool:
+    present, sizes = np.unique(classes, return_counts=True)
+    shares = np.array([right[classes == each].mean() for each in present])
+    # Whatever one answer is given, the recalls add up to 1 at most.
+    doubt = _STANDARD_ERRORS * math.sqrt((shares * (1 - shares) / sizes).sum())
+    return len(sizes) > 1 and bool(shares.sum() <= 1 + doubt)
+
+
+def means_by_class(schema: Schema, values: NDArray[Any], answers: Codes) -> dict[Label, float]:
+    """Over the samples of each class or label that has any. `values` may have a column for each."""
+    if not schema.classifies:
+        return {}
+    members = schema.members(answers)
+    columns = np.broadcast_to(values.reshape(len(values), -1), members.shape)
+    cases = zip(schema.classes, columns.T, members.T, strict=True)
+    return {label: float(column[mine].mean()) for label, column, mine in cases if mine.any()}
 
 
 def listed_shares(shares: dict[Label, float], most: int = 12) -> str:

@@ -16,16 +16,17 @@ _MOST_GUESSED_CLASSES = 100
 class Task(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
+    MULTI_LABEL = "multi-label"  # any of the labels may apply, each by itself
 
     @classmethod
     def _missing_(cls, value: object) -> None:
-        raise InputError(f"task must be classification or regression, not {value!r}")
+        raise InputError(f"task must be classification, regression or multi-label, not {value!r}")
 
 
 def as_targets(given: Any, task: Task | None = None) -> tuple[NDArray[Any], Task]:
     """The targets in the form that their task needs, and that task, read from them if it is None.
 
-    Labels and a single target come as [samples], and several targets as [samples, targets].
+    Classes and a single target come as [samples]; labels and several targets have a column each.
     """
     y = np.atleast_1d(given.detach().cpu() if hasattr(given, "detach") else given)
     y = y.reshape(len(y), -1) if y.size else y.reshape(0, 1)
@@ -33,9 +34,13 @@ def as_targets(given: Any, task: Task | None = None) -> tuple[NDArray[Any], Task
         y = y.astype(np.float64)
     is_text = y.dtype.kind in "OUS"
     y = y if is_text else as_reals(y, "y")
+    if task is Task.MULTI_LABEL and not _are_flags(y):
+        raise InputError("multi-label targets are two or more columns of 0 and 1")
     if y.shape[1] > 1:
-        if is_one_hot(y) and task is not Task.REGRESSION:
+        if is_one_hot(y) and task in (None, Task.CLASSIFICATION):
             return y.argmax(axis=1), Task.CLASSIFICATION
+        if _are_flags(y) and task in (None, Task.MULTI_LABEL):
+            return y.astype(np.int64), Task.MULTI_LABEL
         if is_text or task is Task.CLASSIFICATION:
             raise InputError(f"classes take one column, or one-hot ones, not these {y.shape[1]}")
         return y, Task.REGRESSION
@@ -53,9 +58,12 @@ def as_targets(given: Any, task: Task | None = None) -> tuple[NDArray[Any], Task
 
 
 def is_one_hot(y: NDArray[Any]) -> bool:
-    if y.ndim != 2 or y.shape[1] < 2 or y.dtype.kind not in "biuf":
-        return False
-    return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
+    return _are_flags(y) and bool((y.sum(axis=1) == 1).all())
+
+
+def _are_flags(y: NDArray[Any]) -> bool:
+    columns = y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "biuf"
+    return columns and bool(np.isin(y, (0, 1)).all())
 
 
 def _are_class_numbers(y: Reals) -> bool:

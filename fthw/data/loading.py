@@ -79,7 +79,7 @@ def load_data(
         data = _samples(table, y, targets, table.find(ignore), table.find(keep), schema, task)
         if not schema and (dated := _dates(table, style, data.layout or "")):
             data = replace(data, times=dated[1])
-    elif y is not None or task is Task.CLASSIFICATION:
+    elif y is not None or task not in (None, Task.REGRESSION):
         raise InputError("lags turn one column into a regression, so they take no labels")
     else:
         lags = require_integer("lags", lags, 1)

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Codes, Reals, as_reals
-from ..core.balance import first_covering, in_turns
+from ..core.balance import first_covering, in_turns, row_classes
 from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
+from ..core.schema import Label
 from ..core.scores import Scores
 
 DEFAULT_TOLERANCE = 0.05  # of each output's calibration range
@@ -71,6 +72,11 @@ class Judge:
     clean: Codes  # their fault-free output codes
     truth: NDArray[Any] | None
     tolerance: Reals  # per output, in target units; a classifier has no use for it
+    label_counts: Codes | None = None  # if multi-label; a part keeps those of the whole
+
+    def __post_init__(self) -> None:
+        if self.network.schema.multi_label and self.label_counts is None:
+            object.__setattr__(self, "label_counts", (self.clean > 0).sum(axis=0))
 
     @classmethod
     def of(
@@ -111,20 +117,34 @@ class Judge:
         return replace(self, codes=self.codes[samples], clean=self.clean[samples], truth=truth)
 
     @property
+    def class_names(self) -> tuple[Label, ...]:
+        """What each number in `classes` stands for. A regression has none."""
+        schema = self.network.schema
+        return (*schema.classes, "no label") if schema.multi_label else schema.classes
+
+    @property
     def class_count(self) -> int:
-        return max(len(self.network.schema.classes), 1)
+        return max(len(self.class_names), 1)
 
     @cached_property
     def classes(self) -> Codes:
-        """Per sample, the class that it gets with no fault. A regression has the one class 0."""
-        schema = self.network.schema
-        return schema.decide(self.clean) if schema.classifies else np.zeros(len(self), np.int64)
+        """Per sample, the class that it gets with no fault, as `row_classes` gives it.
+
+        A regression has the one class 0.
+        """
+        if not self.network.schema.classifies:
+            return np.zeros(len(self), np.int64)
+        return row_classes(self.network.schema.decide(self.clean), self.label_counts)
+
+    @property
+    def answers(self) -> Codes:
+        """A classifier's right decisions: the labels, or else those that it makes with no fault."""
+        return self.network.schema.decide(self.clean) if self.truth is None else self.truth
 
     @property
     def true_classes(self) -> Codes:
-        """The same by the labels, where there are any."""
-        labelled = self.truth is not None and self.network.schema.classifies
-        return np.asarray(self.truth) if labelled else self.classes
+        """`classes` by the labels, where there are any."""
+        return row_classes(self.answers) if self.network.schema.classifies else self.classes
 
     def first(self, count: int) -> Codes:
         """The first `count` samples, changed as little as it takes to have every class."""
@@ -153,7 +173,7 @@ class Judge:
         """Per sample, whether the decision differs. `outputs` may have leading axes."""
         schema = self.network.schema
         if schema.classifies:
-            return schema.decide(outputs) != schema.decide(self.clean)
+            return schema.differ(schema.decide(outputs), schema.decide(self.clean))
         return np.any(np.abs(outputs - self.clean) > self.slack, axis=-1)
 
     def scores(self, outputs: Codes) -> Reals:

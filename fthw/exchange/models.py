@@ -71,13 +71,14 @@ def explained(
     input_offset: Any,
 ) -> AnyModel:
     """`model` with what its user says about it."""
-    scores = classes is not None or task == Task.CLASSIFICATION
+    scores = classes is not None or task not in (None, Task.REGRESSION)
     if scores and isinstance(model, Network) and model.schema.task_guessed:
         model = model.with_plain_scores()
     if task is not None:
         model = model.with_schema(model.schema.with_task(task))
     if classes is not None:
-        model = model.with_schema(model.schema.with_task(Task.CLASSIFICATION))
+        decides = Task.MULTI_LABEL if model.schema.multi_label else Task.CLASSIFICATION
+        model = model.with_schema(model.schema.with_task(decides))
         model = model.with_schema(replace(model.schema, classes=tuple(classes)))
     if input_scale is not None or input_offset is not None:
         features = model.sizes[0]

@@ -85,7 +85,8 @@ def to_onnx(model: Network | QuantizedNetwork, path: PathLike) -> None:
 
     shape = ["batch", model.sizes[-1]]
     outputs = [("outputs", TensorProto.DOUBLE if integer else TensorProto.FLOAT, shape)]
-    outputs += [("label", _label(add, schema), ["batch"])] if schema.classifies else []
+    if schema.classifies:
+        outputs += [("label", _label(add, schema), shape if schema.multi_label else ["batch"])]
     outputs += [("codes", TensorProto.INT64, shape)] if integer else []
     inputs = [helper.make_tensor_value_info("inputs", TensorProto.FLOAT, ["batch", model.sizes[0]])]
     ports = [helper.make_tensor_value_info(*output) for output in outputs]
@@ -165,6 +166,9 @@ def _integer_layer(add: _Builder, x: str, layer: QuantizedLayer) -> str:
 
 def _label(add: _Builder, schema: Schema) -> int:
     """Add the output `label`, and give its type."""
+    if schema.multi_label:
+        add("Cast", add("Greater", "outputs", 0), to=TensorProto.INT64, name="label")
+        return TensorProto.INT64
     if len(schema.outputs) == 1:
         above = add("Cast", add("Greater", "outputs", 0), to=TensorProto.INT64)
         number = add("Reshape", above, add.constant([-1], np.int64))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.activations import SIGMOID, TANH, Activation
 from ..core.arrays import Codes, Reals
-from ..core.balance import is_uneven, repeated_evenly
+from ..core.balance import is_uneven, repeated_evenly, row_classes
 from ..core.errors import InputError
 from ..core.network import Dense, Network
 from ..core.progress import progress
@@ -70,7 +70,7 @@ class Calibration:
         # Some rows are left out of the fitting, so that the loss shows any overfitting.
         cut = min(count * 3 // 4, _FIT_ROWS) if count >= 64 else count
         if schema.classifies:
-            classes = schema.decide(self.outputs) if self.truth is None else self.truth
+            classes = row_classes(schema.decide(self.outputs) if self.truth is None else self.truth)
             order = order[repeated_evenly(classes[order], cut)] if is_uneven(classes) else order
         self.fitted = self.rows[order[:cut]]
         self.lookalikes: Reals | None = None

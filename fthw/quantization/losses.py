@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.arrays import Reals
-from ..core.balance import balanced_mean
+from ..core.balance import balanced_mean, row_classes
 from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
@@ -49,9 +49,9 @@ class Loss:
         if not schema.classifies:
             return cls(float(error.max()), None, None, None)
         before, after = schema.decide(exact), schema.decide(rounded)
-        changed = before != after
-        lost = changed if truth is None else 1.0 * (before == truth) - (after == truth)
-        balanced = float(balanced_mean(lost, before if truth is None else truth))
+        changed, right = schema.differ(before, after), before if truth is None else truth
+        lost = 1.0 * schema.differ(after, right) - schema.differ(before, right)
+        balanced = float(balanced_mean(lost, row_classes(right)))
         drop = None if truth is None else float(lost.mean())
         return cls(float(error.max()), float(changed.mean()), drop, balanced)
 
@@ -141,7 +141,7 @@ def ftl_margin(network: QuantizedNetwork, x: Any, y: Any = None) -> Margin | Non
         return None
     exact, n_tm = network.source.forward(x), float(schema.training["n_tm"])
     truth = schema.decide(exact) if y is None else schema.truth(y, len(exact))
-    sides = 2 * np.eye(len(schema.classes))[truth][:, -exact.shape[1] :] - 1
+    sides = 2 * schema.members(truth)[:, -exact.shape[1] :] - 1
     after, before = ((outputs * sides).min(axis=1) for outputs in (network.forward(x), exact))
     figures = (after.min(), np.mean(after > n_tm), before.min(), np.mean(before > n_tm))
     return Margin(n_tm, *map(float, figures))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Reals
-from ..core.balance import first_covering
+from ..core.balance import first_covering, row_classes
 from ..core.formats import step
 from ..core.network import Dense, Layer, Radial
 from ..core.quantized import QuantizedNetwork
@@ -25,7 +25,8 @@ class Propagation:
         sizes = network.sizes
         count = np.clip(_MOST_SLOPES // (sizes[-1] * max(sizes)), _FEWEST_ROWS, _MOST_ROWS)
         rows = np.random.default_rng(0).permutation(rows)
-        classes = self.source.predict(rows) if network.schema.classifies else np.zeros(len(rows))
+        decides = network.schema.classifies
+        classes = row_classes(self.source.predict(rows)) if decides else np.zeros(len(rows))
         self.rows = rows[first_covering(classes, count)]
         self.values = self.source.trace(self.rows)
         layers = self.source.layers

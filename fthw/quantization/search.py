@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Reals
-from ..core.balance import balanced_weights
+from ..core.balance import balanced_weights, row_classes
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from .builder import build
@@ -46,9 +46,10 @@ class Search:
         self.exact = data.outputs
         if data.lookalikes is not None:
             self._wanted = data.source.forward(data.lookalikes)
-        labelled = self.schema.classifies and data.truth is not None
         self.has_hard_rows = (
-            labelled and np.mean(self.schema.decide(self.exact) != data.truth) > 0.01
+            self.schema.classifies
+            and data.truth is not None
+            and self.schema.differ(self.schema.decide(self.exact), data.truth).mean() > 0.01
         )
 
     def attempt(self, precisions: Precisions, *, chosen: bool = False) -> Trial:
@@ -68,8 +69,11 @@ class Search:
     def _luck(self, outputs: Reals) -> float:
         """Two standard errors of a classifier's loss, in percent."""
         before, after = self.schema.decide(self.exact), self.schema.decide(outputs)
-        weights = balanced_weights(before if self.data.truth is None else self.data.truth)
-        return 100 * 2 * float(np.linalg.norm(weights[before != after])) / len(weights)
+        weights = balanced_weights(
+            row_classes(before if self.data.truth is None else self.data.truth)
+        )
+        changed = self.schema.differ(before, after)
+        return 100 * 2 * float(np.linalg.norm(weights[changed])) / len(weights)
 
     def _likely_error(self, network: QuantizedNetwork) -> float:
         """The error on the lookalikes, if there are any, plus five standard errors.

@@ -55,8 +55,8 @@ class Certificate(Result):
 
     @property
     def class_shares(self) -> dict[Label, float]:
-        """`share` among the samples of each class."""
-        return means_by_class(self.judge.network.schema, self.proven, self.judge.true_classes)
+        """`share` among the samples of each class, or with each label."""
+        return means_by_class(self.judge.network.schema, self.proven, self.judge.answers)
 
     @property
     def constant(self) -> bool:
@@ -64,7 +64,7 @@ class Certificate(Result):
         judge, network = self.judge, self.judge.network
         if judge.scores_without_faults:
             return judge.scores_without_faults.constant
-        answers = judge.classes if network.schema.classifies else judge.clean
+        answers = judge.answers if network.schema.classifies else judge.clean
         return len(judge) > 1 and bool((answers == answers[0]).all())
 
     @property
@@ -95,7 +95,7 @@ class Certificate(Result):
         if network.schema.classifies:
             leads, needed = _contests(judge)
             worst = (leads.least(box, *budget)[-1] - needed).argmin()
-            plus, minus = leads.plus[0, 0], leads.minus[0, worst]
+            plus, minus = (rows[0, worst] for rows in np.broadcast_arrays(leads.plus, leads.minus))
         else:
             low, high = output_boxes(layer, box, *budget)[-1]
             excess = np.concatenate([judge.clean - low, high - judge.clean]) - judge.slack
@@ -182,7 +182,10 @@ def _prove(judge: Judge, neurons: int, weights: int) -> tuple[Reals, Codes | Non
 def _contests(judge: Judge) -> tuple[Leads, Codes]:
     """Each sample's lead over each rival class, and the lead that it needs to win."""
     schema, layer = judge.network.schema, judge.network.layers[-1]
-    winner = (schema.decide(judge.clean) if judge.truth is None else judge.truth)[:, None]
+    if schema.multi_label:  # each label is a contest with 0, which wins a tie
+        on, own = judge.answers, np.arange(layer.neurons)
+        return Leads(layer, np.where(on, own, NOBODY), np.where(on, NOBODY, own)), on
+    winner = judge.answers[:, None]
     others = np.arange(len(schema.classes) - 1)
     rivals = others + (others >= winner)
     # A lone output is the second class's, against a first that is always 0. Ties go to the first.

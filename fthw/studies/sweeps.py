@@ -7,7 +7,7 @@ import numpy as np
 
 from ..campaigns.threads import thread_pool, usable_cores
 from ..campaigns.words.fast.reruns import Reruns
-from ..core.arrays import Reals, as_reals
+from ..core.arrays import Codes, Reals, as_reals
 from ..core.balance import in_proportion, is_uneven
 from ..core.errors import InputError, require_choice, require_integer
 from ..core.numbers import percent, score
@@ -41,7 +41,7 @@ class Sweep(Result):
     """`failure` is the chance that a decision differs from the fault-free one, as in a campaign.
 
     `score` is the accuracy or mean squared error that `metric` names; NaN with no labels.
-    Where classes are uneven, `recall` has each class's own accuracy, by its label.
+    Where classes are uneven or multi-label, `recall` has each one's share that is found.
     """
 
     model: type[FaultModel]
@@ -166,18 +166,26 @@ class _Trials:
     def __init__(self, faults: FaultModel, judge: Judge, seed: int) -> None:
         self._faults, self._window = faults, np.arange(min(len(judge), TRIAL_SAMPLES))
         judge = judge.take(np.random.default_rng(seed).permutation(len(judge)))
-        uneven = judge.truth is not None and is_uneven(judge.true_classes)
+        schema = judge.network.schema
+        uneven = judge.truth is not None and (schema.multi_label or is_uneven(judge.true_classes))
         if uneven:  # every window then has its share of a rare class
             judge = judge.take(in_proportion(judge.true_classes))
-        self._reruns, self._scores = Reruns(faults.design, judge.codes), judge.scores(judge.clean)
+        self._reruns = Reruns(faults.design, judge.codes)
         self._judge = replace(judge, codes=judge.codes[:, :0])  # judging never reads the inputs
         self._seed, self._whole = seed, judge
-        self.classes = np.unique(judge.true_classes).tolist() if uneven else []
+        members = schema.members(judge.answers).T if uneven else np.zeros((0, len(judge)))
+        self.classes = np.flatnonzero(members.any(axis=1)).tolist()
+        self._scores = self._scored(judge, judge.clean)
         # A score is a weighted mean over the samples: of them all, then of each class.
-        members = np.array([np.ones(len(judge)), *(judge.truth == at for at in self.classes)])
+        members = np.vstack([np.ones(len(judge)), members[self.classes]])
         self._weights = members / members.mean(axis=1, keepdims=True)
         self.clean_scores = (self._weights * self._scores).mean(axis=1)
         self.clean_scores[0] = judge.clean_score
+
+    def _scored(self, judge: Judge, outputs: Codes) -> Reals:
+        """The samples' scores. If multi-label, then also whether each label is found."""
+        found = [outputs[..., at] > 0 for at in self.classes if judge.network.schema.multi_label]
+        return np.array([judge.scores(outputs), *found], np.float64)
 
     def extremes(self) -> Reals:
         """The least and the most that a part which no trial met could do, per column.
@@ -213,7 +221,7 @@ class _Trials:
         rows = (random.integers(samples, size=(count, 1)) + self._window) % samples
         judge, draw = self._judge.take(rows), self._faults.draw(level, count, random)
         outputs = self._reruns.outputs(draw.parts, rows)
-        gain = judge.scores(outputs) - self._scores[rows]
+        gain = self._scored(judge, outputs) - self._scores[:, rows]
         gains = (self._weights[:, rows] * gain).mean(axis=2)
         return np.column_stack([draw.weights, judge.failures(outputs).mean(1), *gains])
 

@@ -190,8 +190,8 @@ class _Search:
         judge, schema = self._judge, self._judge.network.schema
         if not schema.classifies:
             return (judge.slack + 1 - np.abs(outputs - judge.clean)).min(axis=-1)
-        if outputs.shape[-1] == 1:
-            return outputs[..., 0] * (2.0 * schema.decide(judge.clean) - 1)
+        if outputs.shape[-1] == 1 or schema.multi_label:
+            return (outputs * np.where(judge.clean > 0, 1.0, -1.0)).min(axis=-1)
         winners = (..., np.arange(len(judge)), schema.decide(judge.clean))
         rivals = outputs.astype(float)
         rivals[winners] = -np.inf

@@ -66,6 +66,9 @@ class Certified(Objective):
 
     def error(self, batch: Batch) -> Tensor:
         weights, outputs = batch.weights[-1], batch.outputs
+        if batch.multi_label:  # each label is pushed towards the wrong side
+            damage = self._damage(batch.signs[..., None] * weights, batch)
+            return batch.errors(outputs - batch.signs * damage).mean()
         if batch.classifies:  # each rival gains what the faults can take from the margin over it
             leads = weights.index_select(0, batch.truth)[:, None] - weights
             return batch.errors(outputs + self._damage(leads, batch)).mean()

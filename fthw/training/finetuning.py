@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..core.balance import is_uneven, repeated_evenly
+from ..core.balance import is_uneven, repeated_evenly, row_classes
 from ..core.errors import InputError, require_integer
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
@@ -42,8 +42,8 @@ def finetune(
     schema, rows = network.schema, network.schema.rows(x)
     truth = None if y is None else schema.truth(y, len(rows))
     if schema.classifies and not schema.task_guessed:
-        classes = schema.decide(network.source.forward(rows)) if truth is None else truth
-        if is_uneven(classes):
+        answers = schema.decide(network.source.forward(rows)) if truth is None else truth
+        if is_uneven(classes := row_classes(answers)):
             picked = repeated_evenly(classes, 2 * len(rows))
             rows, truth = rows[picked], None if truth is None else truth[picked]
     dense = [layer for layer in network.layers if not layer.radial]

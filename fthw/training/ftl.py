@@ -109,7 +109,7 @@ class Ftl(Objective):
 
     def finish(self, network: Network, data: Dataset) -> Network:
         schema = network.schema
-        wanted = schema.truth(data.y, len(data))[:, None] == np.arange(len(schema.classes))
+        wanted = schema.members(schema.truth(data.y, len(data)))
         potentials = network.forward(data.x) * np.where(wanted, 1, -1)
         short = int((potentials <= self.margin).sum())
         if short:

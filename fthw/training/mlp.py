@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..core.activations import Activation
 from ..core.arrays import Reals
-from ..core.balance import in_proportion, is_uneven, repeated_evenly
+from ..core.balance import in_proportion, is_uneven, repeated_evenly, row_classes
 from ..core.network import Dense
 from .devices import working_on
 from .loop import Descent, descend, diverged
@@ -69,20 +69,22 @@ class MlpProblem:
         self.network, self.flat, self.objectives = network, network.flat, objectives
         self.device, self.recipe = network.flat.device, recipe
         order = np.random.default_rng(recipe.seed).permutation(len(x))
-        uneven = truth.dtype.kind != "f" and is_uneven(truth)
+        classes = np.zeros(len(x), np.int64) if truth.dtype.kind == "f" else row_classes(truth)
+        uneven = is_uneven(classes)
         if uneven:  # the rows held for validation then have their share of each class
-            order = order[in_proportion(truth[order])]
+            order = order[in_proportion(classes[order])]
         self.balanced = uneven and recipe.balanced
         kind = torch.float32 if truth.dtype.kind == "f" else torch.int64
         self.x = torch.as_tensor(x.astype(np.float32)[order], device=self.device)
         self.truth = torch.as_tensor(truth[order], dtype=kind, device=self.device)
+        self.classes = torch.as_tensor(classes[order], device=self.device)
         spread = float(self.x[:4096].var(0).mean().sqrt())
         self.session = Session(network, self._generator(), spread, float(not recipe.warm_up))
         held = min(int(recipe.validation * len(x)), _WATCHED_ROWS)
         held = held if held >= _FEWEST_HELD and recipe.anneal else 0
         watched = np.arange(min(held or _WATCHED_ROWS, len(x)))
         if self.balanced:
-            watched = repeated_evenly(truth[order][: held or None], len(watched))
+            watched = repeated_evenly(classes[order][: held or None], len(watched))
         self.watched = self.x[watched], self.truth[watched]
         self.batches = self._batches(slice(held, None))
         self.main = max(objectives, key=lambda objective: objective.overrides("error"))
@@ -143,8 +145,8 @@ class MlpProblem:
     def _batches(self, rows: slice | Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of these rows without end, shuffled for each pass."""
         x, truth, size = self.x[rows], self.truth[rows], self.recipe.batch
-
-        chances = 1 / truth.bincount()[truth] if self.balanced else None
+        classes = self.classes[rows]
+        chances = 1 / classes.bincount()[classes] if self.balanced else None
 
         def generate() -> Iterator[tuple[Tensor, Tensor]]:
             while size is None or (size >= len(x) and chances is None):

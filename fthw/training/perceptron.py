@@ -60,7 +60,7 @@ class Batch:
     """Some rows on their way through the network, disturbed as the objectives ask.
 
     `values` holds the inputs, then each layer's outputs, and `weights` what each layer used.
-    `truth` holds class numbers, or scaled targets as [samples, outputs].
+    `truth` holds class numbers, or as [samples, outputs] multi-label flags or scaled targets.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class Batch:
     ) -> None:
         self.session, self.network, self.truth = session, session.network, truth
         self.classifies = not truth.is_floating_point()
+        self.multi_label = self.classifies and truth.ndim == 2
         self.weights: list[Tensor] = []
         for objective in objectives:
             x = objective.inputs(x, self)
@@ -93,7 +94,9 @@ class Batch:
 
     @cached_property
     def signs(self) -> Tensor:
-        """1 at each sample's class and -1 at the others."""
+        """1 at each sample's class or labels, and -1 at the others."""
+        if self.multi_label:
+            return (2 * self.truth - 1).to(self.outputs.dtype)
         return torch.full_like(self.outputs, -1).scatter_(1, self.truth[:, None], 1)
 
     def errors(self, outputs: Tensor) -> Tensor:
@@ -101,6 +104,8 @@ class Batch:
         truth = self.truth.view(*self.truth.shape, *[1] * (outputs.ndim - 2))
         if not self.classifies:
             return (outputs - truth).square().mean(1)
+        if self.multi_label:
+            return torch.nn.functional.softplus(outputs * (1 - 2 * truth)).sum(1)
         truth = truth.expand(-1, *outputs.shape[2:])
         if outputs.shape[1] == 1:  # a lone output is the second class's lead over the first
             return torch.nn.functional.softplus(outputs[:, 0] * (1 - 2 * truth))

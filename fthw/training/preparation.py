@@ -36,6 +36,8 @@ def describe(data: Dataset) -> Schema:
     if data.task is Task.CLASSIFICATION:
         classes = _classes(y)
         outputs = Scaling.identity(len(classes))
+    elif data.task is Task.MULTI_LABEL:
+        classes, outputs = data.targets or (), Scaling.identity(y.shape[1])
     else:
         outputs = Scaling(y.mean(axis=0), np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1))
     inputs = _input_scaling(data.x)

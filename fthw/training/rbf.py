@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from ..core.balance import is_uneven, repeated_evenly
+from ..core.arrays import Reals
+from ..core.balance import is_uneven, repeated_evenly, row_classes
 from ..core.dataset import Dataset
 from ..core.network import Dense, Network, Radial, squared_distances
 from ..core.progress import progress
@@ -32,12 +34,12 @@ def fit_rbf(
 ) -> tuple[Network, Sequence[Objective], dict[str, Any]]:
     """The network, its objectives with any S_β that was found, and facts about the fit."""
     inputs, truth = scaled(schema, data)
-    if schema.classifies and recipe.balanced and is_uneven(truth):
+    if schema.classifies and recipe.balanced and is_uneven(classes := row_classes(truth)):
         # As many rows of each class as the commonest has, within a bound on the memory.
-        sizes = np.bincount(truth)
-        rows = repeated_evenly(truth, min(sizes.max() * len(sizes), 4 * len(truth)))
+        sizes = np.bincount(classes)
+        rows = repeated_evenly(classes, min(sizes.max() * len(sizes), 4 * len(truth)))
         data, inputs, truth = data.take(rows), inputs[rows], truth[rows]
-    targets = np.eye(len(schema.outputs))[truth] if schema.classifies else truth
+    targets = _targets(schema, truth)
     nodes = recipe.hidden[0]
     rows = np.random.default_rng(recipe.seed).permutation(len(data))
     rows = rows[: max(_SAMPLED_ROWS, 8 * nodes)]
@@ -64,6 +66,14 @@ def fit_rbf(
             trials = [_with_variance(objectives, variance) for variance in VARIANCES]
             objectives = min(progress("finding S_β", trials), key=quantized_error)
         return solve(objectives), objectives, facts
+
+
+def _targets(schema: Schema, truth: NDArray[Any]) -> Reals:
+    """Classes that compete are fitted to 0 and 1, and outputs judged by their sign to ±1."""
+    if not schema.classifies:
+        return truth
+    flags = schema.members(truth)[:, -len(schema.outputs) :].astype(np.float64)
+    return 2 * flags - 1 if schema.multi_label or len(schema.outputs) == 1 else flags
 
 
 def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Tensor, Tensor, dict[str, Any]]:

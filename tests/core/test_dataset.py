@@ -98,7 +98,7 @@ def test_one_output_with_two_labels_is_a_classifier_whatever_they_are():
         (lambda: Dataset([[1, np.nan]]), r"x\[0, 1\] is NaN"),
         (lambda: Dataset(X).split(test=1), "between 0 and 1"),
         (lambda: Dataset(X).split(test=0.99), "none to train on"),
-        (lambda: Dataset(X, X, "ranking"), "classification or regression"),
+        (lambda: Dataset(X, X, "ranking"), "classification, regression or multi-label"),
     ],
 )
 def test_refusals(make, message):

@@ -69,7 +69,9 @@ def evaluate(
                 sums = here[: len(samples) * (end - start)].reshape(len(samples), end - start)
                 rows = np.dot(rows, weights_of(net, later), sums)
             _activate(net, later, rows, later > layer)
-        if run.classifies:
+        if run.multi_label:
+            _judge_labels(run, samples, rows, variants.mark[first:])
+        elif run.classifies:
             _judge_classes(run, samples, rows, variants.mark[first:])
         else:
             _judge_values(run, samples, rows, variants.mark[first:], variants.gain[first:])
@@ -141,8 +143,22 @@ def _judge_classes(run: SoundRun, samples: Any, rows: Floats, marks: Any) -> Non
             changed |= rows[v, k] != run.values[s, first + k]
             rivals += rows[v, k] >= leader
         now = int(leader > 0) if outputs == 1 else was if rivals == 1 else np.argmax(rows[v])
-        right = int(now == run.label[s]) - int(was == run.label[s])
+        right = int(now == run.label[s, 0]) - int(was == run.label[s, 0])
         marks[v] = changed * CHANGED + (now != was) * FAILED + right * RIGHT
+
+
+@part
+def _judge_labels(run: SoundRun, samples: Any, rows: Floats, marks: Any) -> None:
+    first = run.values.shape[1] - rows.shape[1]
+    for v, s in enumerate(samples):
+        changed, failed, is_right, was_right = False, False, True, True
+        for k in range(rows.shape[1]):
+            now, was = rows[v, k], run.values[s, first + k]
+            changed |= now != was
+            failed |= (now > 0) != (was > 0)
+            is_right &= int(now > 0) == run.label[s, k]
+            was_right &= int(was > 0) == run.label[s, k]
+        marks[v] = changed * CHANGED + failed * FAILED + (int(is_right) - int(was_right)) * RIGHT
 
 
 @part

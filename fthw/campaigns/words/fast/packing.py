@@ -45,8 +45,9 @@ class SoundRun(NamedTuple):
     values: Floats  # [samples, values]
     columns: Floats  # the same as [values, samples]
     classifies: bool
-    decision: Codes
-    label: Codes  # -1 with no labels
+    multi_label: bool
+    decision: Codes  # `Judge.classes`
+    label: Codes  # as [samples, 1], or [samples, outputs] if multi-label; -1 with no labels
     slack: Reals  # per output, like the next
     units: Reals  # zero with no labels
     error: Reals  # [samples, outputs], in target units
@@ -106,7 +107,9 @@ def pack_network(network: QuantizedNetwork, real: type) -> Net:
 def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real: type) -> SoundRun:
     """`sums` has each layer's accumulators, and `values` the inputs and each layer's codes."""
     network, truth = judge.network, judge.truth
-    classifies = network.schema.classifies
+    classifies, multi_label = network.schema.classifies, network.schema.multi_label
+    unlabelled = np.full(judge.clean.shape if multi_label else len(judge), -1)
+    label = truth if truth is not None and classifies else unlabelled
     targets = None if classifies else truth
     rows = np.concatenate(values, axis=1, dtype=real)
     return SoundRun(
@@ -114,8 +117,9 @@ def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real:
         values=rows,
         columns=np.ascontiguousarray(rows.T),
         classifies=classifies,
+        multi_label=multi_label,
         decision=judge.classes,
-        label=truth if truth is not None and classifies else np.full(len(judge), -1),
+        label=np.ascontiguousarray(label.reshape(len(judge), -1)),
         slack=judge.slack,
         units=judge.units * (targets is not None),
         error=np.zeros(judge.clean.shape)
