@@ -132,7 +132,7 @@ def _broken_limits(result: CampaignResult, judge: Judge, args: Namespace) -> lis
 
 
 def _by_class(result: CampaignResult, judge: Judge) -> dict[Label, float]:
-    return dict(zip(judge.network.schema.classes, result.failure_sum_by_class, strict=False))
+    return dict(zip(judge.class_names, result.failure_sum_by_class, strict=False))
 
 
 def _detector_sums(result: CampaignResult) -> dict[str, float]:

@@ -10,9 +10,15 @@ import numpy as np
 
 from ..core.arrays import Codes
 from ..core.formats import Word
+from ..core.targets import Task
 from ..design.design import Design, Port
 from ..design.faults import Masks
 from ..design.streams import ERROR_CYCLES, PAUSES, RESET_CYCLES, Outputs, Stream
+
+_DECISIONS = {
+    Task.CLASSIFICATION: "the first largest output; for a lone output, class 1 if it is above 0",
+    Task.MULTI_LABEL: "each class whose output is above 0",
+}
 
 
 def describe(design: Design) -> dict[str, Any]:
@@ -40,9 +46,7 @@ def describe(design: Design) -> dict[str, Any]:
             "names": schema.targets,
             "task": schema.task,
             "classes": schema.classes,
-            "decision": "the first largest output; for a lone output, class 1 if it is above 0"
-            if schema.classifies
-            else None,
+            "decision": _DECISIONS.get(schema.task),
         },
         "faults": _faults(design),
     }

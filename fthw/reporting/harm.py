@@ -7,7 +7,7 @@ from ..design.judge import Judge
 
 def worst_harm(result: CampaignResult, judge: Judge) -> str:
     """What the worst fault fails, such as "100% of class 'leak' (2.0% of all rows)"."""
-    place, labels = result.worst, judge.network.schema.classes
+    place, labels = result.worst, judge.class_names
     [shares], overall = result.class_shares(slice(place, place + 1)), result.failed[place]
     of_all = f"{percent(overall / result.samples)} of all rows"
     if len(shares) == 1 or overall == result.samples:
@@ -16,7 +16,7 @@ def worst_harm(result: CampaignResult, judge: Judge) -> str:
 
 
 def sums_by_class(result: CampaignResult, judge: Judge) -> str:
-    labels, sums = judge.network.schema.classes, result.failure_sum_by_class
+    labels, sums = judge.class_names, result.failure_sum_by_class
     kinds = [f" ({name.replace('_', ' ')})" for name in class_columns(result.class_sizes)]
     parts = [
         f"{amount(sums[at])} on {labels[at]!r}{kinds[at] if len(sums) == 2 else ''}"

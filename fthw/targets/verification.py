@@ -119,7 +119,7 @@ def verify(
     real, reference = network.decode(outputs), network.source.forward(rows[ran])
     errors = np.abs(real - reference)
     if schema.classifies:
-        agrees = schema.decide(real) == schema.decide(reference)
+        agrees = ~schema.differ(schema.decide(real), schema.decide(reference))
     else:
         agrees = (errors <= judge.tolerance).all(axis=1)
     truth = judge.truth
