@@ -37,6 +37,7 @@ from .targets.verification import verify as verify
 from .training.finetuning import finetune as finetune
 from .training.objective import Objective as Objective
 from .training.redundancy import replicate as replicate
+from .training.trainer import refit as refit
 from .training.trainer import train as train
 from .training.weight_tables import export_weights as export_weights
 

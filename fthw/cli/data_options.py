@@ -47,6 +47,9 @@ def add_model_options(parser: ArgumentParser, *, required: bool = True) -> None:
     add("--classes", metavar="A,B,...", help="the label of each output (default: 0, 1, ...)")
     add("--input-scale", metavar="S", help="the model takes data / S; one number, or one a feature")
     add("--input-offset", metavar="O", help="the model takes (data - O) / S")
+    add("--output-scale", metavar="S", help="the model gives targets / S; one, or one an output")
+    add("--output-offset", metavar="O", help="the model gives (targets - O) / S")
+    add("--output-name", action="append", metavar="NAME", help="an output to keep; repeatable")
 
 
 def open_model(args: Namespace) -> Network | QuantizedNetwork:
@@ -56,8 +59,9 @@ def open_model(args: Namespace) -> Network | QuantizedNetwork:
     classes = split(args.classes)
     if classes and all(label.removeprefix("-").isdecimal() for label in classes):
         classes = [int(label) for label in classes]
-    scaling = {"input_scale": split(args.input_scale), "input_offset": split(args.input_offset)}
-    return load(args.model, task=args.task, classes=classes, **scaling)
+    names = ("input_scale", "input_offset", "output_scale", "output_offset")
+    scaling = {name: split(getattr(args, name)) for name in names}
+    return load(args.model, outputs=args.output_name, task=args.task, classes=classes, **scaling)
 
 
 def read_data(args: Namespace, model: Model | None = None) -> Dataset:

@@ -63,7 +63,7 @@ def calibration_rows(args: Namespace, model: Model) -> dict[str, Dataset]:
             for rows in chosen
             if len(rows)
         ]
-    if getattr(args, "finetune", False):
+    if getattr(args, "finetune", False) or getattr(args, "refit", None):
         first = found[0][1]
         found[0] = "training rows", first.take(trainable(known, first.x))
     return dict(found)

@@ -88,7 +88,8 @@ class Model(Result):
             raise InputError("its final sigmoid was cut off; quantize it again as a regression")
         if source.schema.host_sigmoid != self.schema.host_sigmoid and schema.multi_label:
             raise InputError("it was quantized with its sigmoids; quantize it again as multi-label")
-        return replace(model, schema=schema, source=source)
+        spread = model.output_range * np.abs(schema.outputs.scale / self.schema.outputs.scale)
+        return replace(model, schema=schema, source=source, output_range=spread)
 
     def save(self, path: PathLike) -> None:
         """Write a `.fthw` file."""

@@ -41,6 +41,9 @@ class Scaling:
     def is_identity(self) -> bool:
         return self.same_as(Scaling.identity(len(self)))
 
+    def then(self, inner: "Scaling") -> "Scaling":
+        return Scaling(self.undo(inner.offset), self.scale * inner.scale)
+
     def apply(self, values: Reals) -> Reals:
         return (values - self.offset) / self.scale
 
@@ -68,6 +71,7 @@ class Schema:
     task_guessed: bool = False  # an imported model did not say; targets settle it
     host_sigmoid: bool = False  # an imported classifier ended in a sigmoid, which was cut off
     user_scaling: Scaling | None = None  # the part of `inputs` given by the user after an import
+    user_output_scaling: Scaling | None = field(default=None, metadata={"saved_if_set": True})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "task", Task(self.task))
@@ -128,8 +132,17 @@ class Schema:
             if known.same_as(first):
                 return self
             raise InputError("the model already has another input scale or offset")
-        inputs = Scaling(first.undo(self.inputs.offset), first.scale * self.inputs.scale)
-        return replace(self, inputs=inputs, user_scaling=first)
+        return replace(self, inputs=first.then(self.inputs), user_scaling=first)
+
+    def with_user_output_scaling(self, last: Scaling) -> "Schema":
+        """The same for a regression's outputs, after all else."""
+        if self.classifies:
+            raise InputError("a classifier's outputs cannot be scaled")
+        if (known := self.user_output_scaling) is not None:
+            if known.same_as(last):
+                return self
+            raise InputError("the model already has another output scale or offset")
+        return replace(self, outputs=last.then(self.outputs), user_output_scaling=last)
 
     def decide(self, outputs: NDArray[Any]) -> Codes:
         """Class numbers from real outputs or codes: the first largest, or a lone one above 0.

@@ -1,21 +1,49 @@
 """The last steps of every import: make the network, then check it against the original."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.activations import Activation
-from ..core.arrays import Reals
+from ..core.arrays import Reals, listing
 from ..core.dataset import Task
 from ..core.errors import InputError
-from ..core.network import Network
+from ..core.network import Network, Radial
 from ..core.progress import log
 from ..core.schema import Scaling, Schema
 from .tracing import Values
 
 PROBES = 48
+
+Outputs = Sequence[str | int] | str | int | None
+
+
+def chosen_outputs(asked: Outputs, names: Sequence[str], inner: Collection[str] = ()) -> list[str]:
+    """The outputs to keep: all, or those asked for by name or number, or `inner` tensors."""
+    if asked is None:
+        return list(names)
+    numbered = {str(at): name for at, name in enumerate(names)}
+    known = numbered | {name: name for name in (*inner, *names)}
+    wanted = [str(each) for each in np.ravel(np.asarray(asked, object))]
+    for name in wanted or [""]:
+        if name not in known:
+            raise InputError(f"it has no output {name!r}; it has {listing(names)}")
+    return [known[name] for name in wanted]
+
+
+@contextmanager
+def offering(names: Sequence[str], asked: Outputs) -> Iterator[None]:
+    """If a model with several outputs cannot be imported whole, say which there are."""
+    try:
+        yield
+    except InputError as error:
+        if asked is not None or len(names) < 2:
+            raise
+        advice = f"its outputs are {listing(names)}: keep some with outputs= or --output-name"
+        raise InputError(f"{error}; {advice}") from None
 
 
 def checked_network(
@@ -24,30 +52,39 @@ def checked_network(
     *,
     dtype: Any = np.float32,
     half: bool = False,
-    probabilities: bool = False,
+    finish: Callable[[Reals], Any] = np.asarray,
 ) -> Network:
     """The network that gives `values`, refused if it differs from the original on random samples.
 
-    The original takes its inputs as `dtype`, and works in 16 bits if `half`.
+    The original takes its inputs as `dtype`, and works in 16 bits if `half`. `finish` turns the
+    network's outputs into the original's.
     """
     network = _network(values)
     x = _probes(network).astype(dtype).astype(np.float64)
-    expected, found = np.asarray(original(x), np.float64), network.forward(x)
-    found = softmax(found) if probabilities else found
+    expected, found = np.asarray(original(x), np.float64), finish(network.forward(x))
     if expected.size != found.size:
         raise InputError("its outputs are not one row for each sample")
     errors = np.abs(found - expected.reshape(found.shape)).max(axis=1)
     # The original also loses digits where it subtracts an offset far larger than the scale.
     inputs, unit = network.schema.inputs, np.finfo(np.float16 if half else np.float32).eps
     precision = max(1e-3, unit * (50 + 10 * np.abs(inputs.offset / inputs.scale).max()))
-    if not (errors <= precision * max(np.abs(expected).max(), 1e-3)).all():
+    allowed = precision * max(np.abs(expected).max(), 1e-3) + _cancelled(network, dtype)
+    if not (errors <= allowed).all():
         raise InputError(f"its outputs differ from a dense chain's by up to {errors.max():.3g}")
     return network
 
 
+def _cancelled(network: Network, dtype: Any) -> float:
+    """What the original loses to rounding, if it is an RBF network with huge weights."""
+    if len(network.layers) != 2 or not isinstance(network.layers[0], Radial):
+        return 0
+    sizes = np.abs(network.layers[1].weights).sum(axis=1) * np.abs(network.schema.outputs.scale)
+    return 4 * float(np.finfo(dtype).eps * sizes.max())
+
+
 def with_meaning(network: Network, task: Task | None, **meaning: Any) -> Network:
     """A checked network with what its model says of it. With no `task`, that is guessed."""
-    network = network.with_plain_scores() if task is Task.CLASSIFICATION else network
+    network = network.with_plain_scores() if task not in (None, Task.REGRESSION) else network
     if task:
         schema = replace(network.schema, task=task, task_guessed=False, **meaning)
         return replace(network, schema=schema)
@@ -71,7 +108,7 @@ def _network(values: Values) -> Network:
 
 def _like_a_classifier(layers: Sequence[Any]) -> bool:
     """One sigmoid, or scores for fewer classes than there are features, as torch leaves them."""
-    outputs, activation = len(layers[-1].weights), layers[-1].activation.name
+    outputs, activation = len(layers[-1].weights), str(getattr(layers[-1], "activation", ""))
     if outputs == 1:
         return activation == "sigmoid"
     return activation == "linear" and len(layers) > 1 and outputs < layers[0].weights.shape[1]
@@ -92,4 +129,11 @@ def _probes(network: Network) -> Reals:
     low, high = network.scaled_inputs(far)
     spanning = low + (high - low) * random.uniform(-0.25, 1.25, x[::2].shape)
     x[::2] = np.where(high - low < 1e6, spanning, x[::2])
+    if isinstance(first := network.layers[0], Radial):  # elsewhere every node gives 0
+        nodes = np.resize(random.permutation(len(first.weights)), PROBES)
+        reach = np.sqrt(np.broadcast_to(first.width, len(first.weights))[nodes] / features)
+        near = first.weights[nodes] + random.normal(0, 0.7, x.shape) * reach[:, None]
+        x = np.where(np.arange(PROBES)[:, None] % 4, near, x)
+        scale = network.schema.inputs.scale
+        x = np.where(scale > 1e25, x / scale, x)  # a feature that it does not read
     return network.schema.inputs.undo(x)

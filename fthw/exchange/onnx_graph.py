@@ -4,8 +4,8 @@ Going node by node lets any batch size through, leaves room for QONNX's operator
 node is at fault.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from onnx import helper, numpy_helper
 from ..core.errors import InputError
 from ..core.formats import Word
 from ..data.sources import read_bytes
+from .imported import Outputs, chosen_outputs
 from .onnx_opsets import in_usual_opset, opset_of
+from .operators import naming
 from .rounding import Quant
 
 Node = onnx.NodeProto
@@ -29,12 +31,15 @@ _TIE_ULPS = 16  # a value this near a rounding boundary may fall either way in a
 
 
 class Graph:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, outputs: Outputs = None) -> None:
         model, self.constants = _read(path)
         self.producer = model.producer_name
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
-        self.outputs = [value.name for value in model.graph.output]
         self.nodes = list(model.graph.node)
+        inner = [name for node in self.nodes for name in node.output if name]
+        self.outputs = chosen_outputs(outputs, [value.name for value in model.graph.output], inner)
+        if outputs is not None:  # an input that only other outputs read is left out
+            self.nodes = self.needed_for(self.outputs)
         used = {name for node in self.nodes for name in reads(node)} - set(self.constants)
         self.inputs = [value for value in model.graph.input if value.name in used]
         versions = {entry.domain: entry.version for entry in model.opset_import}
@@ -159,17 +164,6 @@ def quant_of(node: Node, parameters: Sequence[Any]) -> Quant:
     return Quant(word, step, zero.astype(step.dtype), bool(given.get("narrow", 1)), mode)
 
 
-class NodeError(InputError):
-    """An error that already names its node."""
-
-
-@contextmanager
-def blaming(node: Node) -> Iterator[None]:
+def blaming(node: Node) -> AbstractContextManager[None]:
     """Name `node` in whatever goes wrong."""
-    try:
-        yield
-    except NodeError:
-        raise
-    except (ValueError, LookupError, TypeError) as error:
-        cause = error if isinstance(error, InputError) else f"it is malformed: {error}"
-        raise NodeError(f"node {node.name or node.output[0]!r} ({node.op_type}): {cause}") from None
+    return naming(f"node {node.name or node.output[0]!r} ({node.op_type})")

@@ -14,11 +14,12 @@ from ..core.dataset import Task
 from ..core.errors import InputError
 from ..core.network import Network
 from ..data.columns import MAX_COLUMNS
-from .imported import PROBES, checked_network, with_meaning
-from .onnx_graph import Graph, Node, NodeError, blaming
+from .imported import PROBES, Outputs, checked_network, offering, with_meaning
+from .onnx_graph import Graph, Node, blaming
 from .onnx_metadata import PRODUCER, read_metadata
 from .onnx_ops import Follower
-from .onnx_tail import find_classes, find_rounded_sigmoid, find_scores
+from .onnx_tail import find_rounded_sigmoid, find_scores, read_tail
+from .operators import StepError, Traced, Unfinished, as_values
 from .tracing import Values, join
 
 
@@ -52,28 +53,33 @@ class _Port:
         return np.concatenate(samples, self.axis or 0).astype(self.dtype)
 
 
-def import_onnx(path: Path, task: Task | None = None) -> Network:
+def import_onnx(path: Path, task: Task | None = None, outputs: Outputs = None) -> Network:
     """`task` is the user's word, if any. It only decides whether a rounded sigmoid is cut off."""
     try:
-        graph = Graph(path)
+        graph = Graph(path, outputs)
         if graph.producer == PRODUCER and "codes" in graph.outputs:
             raise InputError("it is an integer network's export; use that network's .fthw file")
-        ports = [_Port.of(value) for value in graph.inputs]
-        if not ports:
-            raise InputError("the graph has no input")
-        port = ports[0]
-        try:
-            return _import(graph, ports, task)
-        except NodeError as error:
-            if len(ports) > 1 or port.shape != (1, 1) or (port.batch or 1) == 1:
-                raise
-            # [n, 1] is a batch of single features or, as here, one column vector.
-            try:
-                return _import(graph, [replace(port, shape=(port.batch, 1), axis=1, batch=1)], task)
-            except NodeError:
-                raise error from None
+        with offering(graph.outputs, outputs):
+            return _import_either_way(graph, task)
     except InputError as error:
         raise InputError(f"cannot import {path}: {error}") from None
+
+
+def _import_either_way(graph: Graph, task: Task | None) -> Network:
+    ports = [_Port.of(value) for value in graph.inputs]
+    if not ports:
+        raise InputError("the graph has no input")
+    port = ports[0]
+    try:
+        return _import(graph, ports, task)
+    except StepError as error:
+        if len(ports) > 1 or port.shape != (1, 1) or (port.batch or 1) == 1:
+            raise
+        # [n, 1] is a batch of single features or, as here, one column vector.
+        try:
+            return _import(graph, [replace(port, shape=(port.batch, 1), axis=1, batch=1)], task)
+        except StepError:
+            raise error from None
 
 
 def _import(graph: Graph, ports: list[_Port], task: Task | None) -> Network:
@@ -81,13 +87,18 @@ def _import(graph: Graph, ports: list[_Port], task: Task | None) -> Network:
     inputs = Values.of_inputs([int(ends[-1])])
     parts = zip(ports, np.split(inputs.positions, ends[:-1]), strict=True)
     sample = {port.name: inputs.take(part.reshape(port.shape)) for port, part in parts}
-    scores = find_scores(graph)
+    zeros = {port.name: np.zeros(port.shape, port.dtype) for port in ports}
+    follower = Follower(graph, sample, zeros, ports[0].batch or 1)
+    follower.follow(graph.needed_for(graph.outputs))
+    followed = {name for name, x in follower.tensors.items() if isinstance(x, Values)}
+    scores = find_scores(graph, followed)
     names = [scores] if scores else graph.outputs
     nodes = graph.needed_for(names)
-    follower = Follower(graph, sample, ports[0].batch or 1)
-    follower.follow(nodes)
-    if not graph.nodes or not all(isinstance(follower.tensors.get(name), Values) for name in names):
-        raise InputError("its outputs are not computed from its inputs")
+    for name in names:
+        if not graph.nodes or not isinstance(follower.tensors.get(name), Traced | Unfinished):
+            raise InputError("its outputs are not computed from its inputs")
+        with blaming(_maker(graph.nodes, name)):
+            as_values(follower.tensors[name])
     logit = None if scores or task is Task.REGRESSION else find_rounded_sigmoid(graph)
     logit = logit if logit and _is_a_logit(follower.tensors[logit]) else None
     names = [logit] if logit else names
@@ -116,8 +127,7 @@ def _import(graph: Graph, ports: list[_Port], task: Task | None) -> Network:
     meaning = _meaning(graph, ports)
     if scores:
         few = batch if ports[0].batch and not ports[0].axis else 1
-        classes = find_classes(graph, scores, run(np.zeros((few, ends[-1]))), few)
-        meaning |= {"task": Task.CLASSIFICATION, "classes": classes}
+        meaning |= read_tail(graph, scores, run(np.zeros((few, ends[-1]))), few)
     with blaming(_maker(graph.nodes, names[-1])):
         values = join([follower.tensors[name] for name in names])
         half = any(constant.dtype == np.float16 for constant in graph.constants.values())
@@ -127,8 +137,8 @@ def _import(graph: Graph, ports: list[_Port], task: Task | None) -> Network:
 
 def _is_a_logit(values: Values) -> bool:
     """Whether this is one neuron's sum, at most rounded."""
-    last = values.stem.layers[-1:]
-    rounded = values.direct and [layer.activation.name for layer in last] == ["linear"]
+    last = values.stem.last
+    rounded = values.direct and last is not None and last.activation.name == "linear"
     return values.at.size == 1 and (rounded or values.sums is not None)
 
 

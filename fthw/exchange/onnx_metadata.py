@@ -22,6 +22,8 @@ def metadata(schema: Schema) -> str:
     tensors: Tensors = {}
     saved = {name: flatten(getattr(schema, name), name, tensors) for name in _FIELDS}
     saved["task"] = None if schema.task_guessed else schema.task
+    if schema.multi_label:  # the graph's flags do not name them
+        saved["classes"] = schema.classes
     saved["tensors"] = base64.b64encode(safetensors.numpy.save(tensors)).decode()
     return json.dumps(saved)
 
@@ -32,7 +34,8 @@ def read_metadata(text: str) -> dict[str, Any]:
         saved = json.loads(text)
         packed = base64.b64decode(saved.get("tensors", ""))
         tensors = safetensors.numpy.load(packed) if packed else {}
-        fields = {name: build(saved[name], tensors) for name in _FIELDS if name in saved}
+        kept = (*_FIELDS, "classes")
+        fields = {name: build(saved[name], tensors) for name in kept if name in saved}
         return fields | {"task": saved["task"] and Task(saved["task"])}
     except (safetensors.SafetensorError, ValueError, LookupError, TypeError, AttributeError):
         raise InputError("its metadata is damaged") from None

@@ -36,6 +36,10 @@ def in_usual_opset(model: onnx.ModelProto) -> onnx.ModelProto:
     ports = {value.name: value for value in model.graph.input}
     for value in converted.graph.input:
         value.CopyFrom(ports.get(value.name, value))
+    for body in (x.g for node in converted.graph.node for x in node.attribute if x.HasField("g")):
+        for value in (*body.input, *body.value_info, *body.output):
+            for dimension in value.type.tensor_type.shape.dim:
+                dimension.Clear()  # the converter gave them a batch of 1
     return converted
 
 

@@ -3,6 +3,7 @@
 Exporters spell it in many ways, so it is judged by what it does to scores for each class.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,32 +11,39 @@ from onnx import helper
 
 from ..core.errors import InputError
 from ..core.schema import Label
+from ..core.targets import Task
 from .imported import softmax
 from .onnx_graph import ROUNDING_OPS, Graph, Node, blaming
 from .onnx_ops import MOVES
 
-_STARTS = {"Softmax", "LogSoftmax", "ArgMax", "ZipMap", "Greater", "Exp", "ReduceMax"}
+_DECISIONS = {"ArgMax", "ZipMap", "Greater", "Binarizer"}
+_STARTS = {*_DECISIONS, "Softmax", "LogSoftmax", "Exp", "ReduceMax", "ReduceLogSumExp"}
 _ROUNDING = {*ROUNDING_OPS, "DequantizeLinear"}
 _PLUMBING = MOVES | _ROUNDING | {"Cast", "Sub", "Concat"}
 _MARGIN = 0.01  # small, so that a threshold other than a half shows
 
 
-def find_scores(graph: Graph) -> str | None:
-    """The tensor at which a classifier's tail starts, if there is one."""
+def find_scores(graph: Graph, followed: Collection[str]) -> str | None:
+    """The tensor at which a classifier's tail starts, if there is one.
+
+    `followed` names the tensors that a network can give. No step towards one of them is a tail.
+    """
+    inside = {name for node in graph.needed_for(followed) for name in node.output}
     makers = {name: node for node in graph.nodes for name in node.output}
     varying = {value.name for value in graph.inputs}
     for node in graph.needed_for(graph.outputs):
         if varying.isdisjoint(node.input) or node.op_type in ("Shape", "Size"):
             continue
         varying.update(node.output)
-        if node.op_type not in _STARTS:
+        if node.op_type not in _STARTS or node.output[0] in inside:
             continue
         # A sigmoid just before a decision belongs to the tail as well.
         maker = makers.get(node.input[0])
         while maker and maker.op_type in _PLUMBING:
             maker = makers.get(next(name for name in maker.input if name in varying))
-        decides = node.op_type in ("ArgMax", "ZipMap", "Greater")
-        return (maker if maker and decides and maker.op_type == "Sigmoid" else node).input[0]
+        decides = node.op_type in _DECISIONS
+        scores = (maker if maker and decides and maker.op_type == "Sigmoid" else node).input[0]
+        return scores if scores in followed else None
     return None
 
 
@@ -49,19 +57,18 @@ def find_rounded_sigmoid(graph: Graph) -> str | None:
     return maker.input[0] if maker and found else None
 
 
-def find_classes(
-    graph: Graph, scores: str, tensors: dict[str, Any], batch: int
-) -> tuple[Label, ...]:
-    """The labels that the tail gives, if any. `tensors` are from a batch run up to the scores."""
+def read_tail(graph: Graph, scores: str, tensors: dict[str, Any], batch: int) -> dict[str, Any]:
+    """The task, and any labels of the tail's. `tensors` are from a batch run up to the scores."""
     nodes = _unrounded(graph.needed_for(graph.outputs, known=tensors), scores)
     shape, dtype, outputs = (
         tensors[scores].shape,
         tensors[scores].dtype,
         tensors[scores].size // batch,
     )
-    cases = _MARGIN * (np.eye(outputs) if outputs > 1 else np.array([[-1], [1]]))
+    cases = _MARGIN * (2 * np.eye(outputs) - 1 if outputs > 1 else np.array([[-1], [1]]))
     runs = [graph.run(nodes, tensors | {scores: np.resize(c, shape).astype(dtype)}) for c in cases]
     classes: tuple[Label, ...] = ()
+    task = Task.CLASSIFICATION
     for name in (name for name in graph.outputs if name not in tensors):
         results = [run[name] for run in runs]
         if isinstance(results[0], list):  # a map from label to probability
@@ -71,6 +78,9 @@ def find_classes(
         table = np.array(results)
         if table.dtype.kind == "f" and _are_probabilities(table, cases):
             continue
+        if outputs > 1 and np.array_equal(table, cases > 0):
+            task = Task.MULTI_LABEL
+            continue
         labels = table[:, 0].astype(int) if table.dtype.kind == "b" else table[:, 0]
         fractions = labels.dtype.kind == "f" and (labels % 1).any()
         if table.shape[1] != 1 or fractions or len(set(labels.tolist())) != len(cases):
@@ -79,7 +89,7 @@ def find_classes(
                     "a dense chain has it only at the end, to pick the likeliest class"
                 )
         classes = tuple(labels.tolist())
-    return classes
+    return {"task": task} | ({"classes": classes} if classes else {})
 
 
 def _unrounded(nodes: list[Node], scores: str) -> list[Node]:

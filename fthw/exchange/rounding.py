@@ -9,7 +9,7 @@ from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.errors import InputError, require_choice
 from ..core.formats import Format, Rounding, Word, step
-from .stem import WeightSteps
+from .stem import Sums, WeightSteps
 from .tracing import Values, is_whole
 
 _MODES = {
@@ -63,7 +63,8 @@ class Quant:
     def follow(self, values: Values) -> Values:
         """Formats have powers of two for steps, so the rest of a step moves into the weights."""
         if self.bipolar:
-            raise InputError("a sign activation is not supported")
+            above = stepped(values.affine(1 / self.step, self.zero))
+            return above.affine(2 * self.step, -(1 + self.zero) * self.step)
         word, size = self.word, np.asarray(self.step, np.float64)
         if not _gives_whole_numbers(values.affine(1 / size, self.zero)):
             frac = 1 - int(np.frexp(np.abs(size).max())[1])
@@ -92,6 +93,26 @@ def linear_quant(word: Word, size: float, zero: int) -> Quant:
     return Quant(word, size, zero)
 
 
+def stepped(values: Values) -> Values:
+    """1 where the values are 0 or more, and else 0: a word of one bit, which floors them plus 1."""
+    if values.sums:
+        sums, format = values.summed(), values.stem.format
+        # Only the sign counts, so each neuron can drop its scale, and a batch norm's with it.
+        if sums.grid and sums.grid.step.all():
+            size, unit = np.abs(sums.grid.step), step(format.frac if format else 0)
+            codes, bias = np.rint(sums.weights / size[:, None]), sums.bias / size / unit
+            word = Word.holding(codes.min(), codes.max(), signed=True)
+            grid = WeightSteps(Word(True, max(word.bits, 2)), np.full(len(size), 1 / unit))
+            # Where the sums are whole numbers, so can their threshold be.
+            sums = Sums(codes / unit, np.floor(bias + 1e-9) if format else bias, grid)
+        else:
+            size = np.abs(sums.weights).max(axis=1)
+            size = np.where(size > 0, size, 1)
+            sums = Sums(sums.weights / size[:, None], sums.bias / size)
+        values = Values.of(values.stem, sums, values.shape)
+    return _round(values.affine(shift=1.0), Format(False, 1, 0, Rounding.FLOOR))
+
+
 def _gives_whole_numbers(values: Values) -> bool:
     """Whether the values are rounded already, to a step that makes whole numbers of them."""
     format = values.stem.format
@@ -104,9 +125,8 @@ def _gives_whole_numbers(values: Values) -> bool:
 def _absorb(values: Values) -> Values:
     """Move a positive scale from after a ReLU to before it."""
     stem, scale = values.stem, values.scale.ravel()
-    if not (stem.layers and values.direct) or values.shift.any() or (scale == 1).all():
+    if not ((last := stem.last) and values.direct) or values.shift.any() or (scale == 1).all():
         return values
-    last = stem.layers[-1]
     relu = last.activation
     if (
         relu.name != "relu"
@@ -127,6 +147,6 @@ def _absorb(values: Values) -> Values:
 def _round(values: Values, format: Format) -> Values:
     values = _absorb(values.with_input_scaling())
     plain = not values.sums and (values.scale == 1).all() and not values.shift.any()
-    if values.stem.format or not plain:
+    if values.stem.format or values.stem.is_radial or not plain:
         values = values.activate(Activation("linear" if format.signed else "relu"))
     return replace(values, stem=values.stem.rounded(format))

@@ -1,16 +1,20 @@
 """The layers that an import has finished so far, and the one that it is still adding up."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..core.activations import Activation
-from ..core.arrays import Reals
+from ..core.arrays import Codes, Reals
+from ..core.errors import InputError
 from ..core.formats import Format, Rounding, Word, step
-from ..core.network import Dense, Network
+from ..core.network import Dense, Layer, Network, Radial
 from ..core.progress import log
 from ..core.schema import Scaling, Schema
+
+_UNREAD = 2.0**-200  # stands for no sharpness, on a feature that no distance counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +51,61 @@ class Stem:
     inputs: Scaling
     input_limits: Reals  # as [low and high, features], infinite where there is no clamp
     input_format: Format | None = None
-    layers: tuple[Dense, ...] = ()
+    layers: tuple[Layer, ...] = ()
     extra_layers: int = 0  # those that only pass values on, to round or activate them again
+
+    @classmethod
+    def of_gaussians(cls, centres: Reals, sharpness: Reals, limits: Reals) -> "Stem":
+        """`exp(-Σ sharpness · (x - centres)²)`, all as [nodes, features] and in raw units.
+
+        The host's scaling takes the part of a width that goes with a feature.
+        """
+        by_node = sharpness.max(axis=1)
+        relative = sharpness / by_node[:, None]
+        by_feature = relative.mean(axis=0)
+        if not np.allclose(relative, by_feature, rtol=1e-5, atol=0):
+            raise InputError(
+                "each node has its own width for each feature; a width may go with the node, "
+                "with the feature, or be the product of the two"
+            )
+        inputs = Scaling.identity(len(by_feature))
+        if by_feature.min() < 1 - 1e-9:
+            inputs = Scaling(centres.mean(axis=0), np.maximum(by_feature, _UNREAD) ** -0.5)
+        return cls(
+            inputs, inputs.apply(limits), None, (Radial(inputs.apply(centres), 1 / by_node),)
+        )
+
+    @classmethod
+    def side_by_side(cls, stems: Sequence["Stem"]) -> "tuple[Stem, list[Codes]]":
+        """Radial layers as one that has each distinct node once, and the places of their nodes."""
+        if not all(np.allclose(stem.raw_limits, stems[0].raw_limits) for stem in stems):
+            raise InputError("it joins inputs that are clamped in different ways")
+        layers: list[Any] = [(stem.inputs, stem.layers[0]) for stem in stems]
+        centres = np.vstack([inputs.undo(layer.weights) for inputs, layer in layers])
+        sharpness = np.vstack(
+            [np.outer(np.ones(len(x.weights)) / x.width, inputs.scale**-2) for inputs, x in layers]
+        )
+        keys = np.hstack([centres * sharpness**0.5, np.log(sharpness)]).round(9)
+        _, firsts, places = np.unique(keys, True, True, axis=0)
+        order = np.argsort(firsts)
+        stem = cls.of_gaussians(
+            centres[firsts[order]], sharpness[firsts[order]], stems[0].raw_limits
+        )
+        ends = np.cumsum([each.width for each in stems])[:-1]
+        return stem, np.split(np.argsort(order)[places.ravel()], ends)
+
+    @property
+    def raw_limits(self) -> Reals:
+        return np.sort(self.inputs.undo(self.input_limits), axis=0)
+
+    @property
+    def last(self) -> Dense | None:
+        """The last layer, if that is a dense one."""
+        return next((layer for layer in self.layers[-1:] if isinstance(layer, Dense)), None)
+
+    @property
+    def is_radial(self) -> bool:
+        return bool(self.layers) and self.last is None
 
     @property
     def width(self) -> int:
@@ -57,7 +114,7 @@ class Stem:
     @property
     def format(self) -> Format | None:
         """That to which its outputs are rounded."""
-        return self.layers[-1].output_format if self.layers else self.input_format
+        return (self.last and self.last.output_format) if self.layers else self.input_format
 
     def same_layers_as(self, other: "Stem") -> bool:
         same = (self.layers, self.input_format) == (other.layers, other.input_format)
@@ -91,9 +148,8 @@ class Stem:
         word, unit = Word.holding(low, high), float(step(format.frac))
         if (word.min, word.max) == (low, high):
             return self.rounded(replace(format, **asdict(word))), 0
-        if not self.layers or low == high:
+        if not (last := self.last) or low == high:
             return None
-        last = self.layers[-1]
         activation = last.activation
         plain_relu = activation.name == "relu" and not activation.slope and low >= 0
         # An odd shift would send ties to odd codes, and sums of fixed-point products often tie.

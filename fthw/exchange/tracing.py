@@ -18,7 +18,7 @@ from ..core.formats import Word, step
 from ..core.schema import Scaling
 from .stem import Stem, Sums, WeightSteps
 
-UNSUPPORTED = "it is not a dense layer, a ReLU (plain, leaky or clipped), a sigmoid or a tanh"
+UNSUPPORTED = "it is not a dense layer, a known activation or a Gaussian of a distance"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,12 @@ class Values:
         """Whether these are the stem's outputs in order, at most scaled and shifted."""
         return not self.sums and np.array_equal(self.at.ravel(), np.arange(self.stem.width))
 
+    def same_source(self, other: "Values") -> bool:
+        """Whether the two differ only in scale and shift."""
+        same = self.sums is other.sums and self.stem.same_layers_as(other.stem)
+        same = same and np.array_equal(self.stem.input_limits, other.stem.input_limits)
+        return same and np.array_equal(self.at, other.at)
+
     def take(self, positions: Any) -> "Values":
         parts: list[Any] = [part.ravel()[positions] for part in (self.at, self.scale, self.shift)]
         return Values(self.stem, self.sums, *map(np.asarray, parts))
@@ -100,6 +106,11 @@ class Values:
                 grid = WeightSteps(grid.word, steps[:, 0]) if even else None
             sums = Sums(np.ascontiguousarray(spread.T), bias, grid)
         return Values.of(values.stem, sums, shape)
+
+    def totals(self, shape: Sequence[int]) -> "Values":
+        """The sums of equal runs of elements, as many as `shape` holds."""
+        count = math.prod(shape)
+        return self.dense(np.eye(count).repeat(self.at.size // count, axis=1), shape)
 
     def with_input_scaling(self) -> "Values":
         """Leave any scaling of the raw inputs to the host, which evens out their ranges."""
@@ -166,8 +177,8 @@ class Values:
         """Any clip is a clipped ReLU between two shifts."""
         low, high = float(lows.max()), float(highs.max())
         if (lows != low).any() or (highs != high).any():
-            raise InputError("a clip needs the same bounds for the whole layer")
-        last = self.stem.layers[-1] if self.stem.layers and self.direct else None
+            return self._rectified_each(lows, highs)
+        last = self.stem.last if self.direct else None
         plain = (self.scale == 1).all() and not self.shift.any()
         if last and plain and last.activation.name == "relu" and not last.output_format:
             relu, limit = last.activation, min(high, last.activation.limit or np.inf)
@@ -179,10 +190,19 @@ class Values:
         relu = Activation("relu", limit=high - low if high < np.inf else None)
         return self.affine(shift=-low).activate(relu).affine(shift=low)
 
+    def _rectified_each(self, lows: Reals, highs: Reals) -> "Values":
+        """Bounds that differ by neuron, as those of actions do, are moved to 0 and 1."""
+        if np.isinf(highs).all() and np.isfinite(lows).all():
+            return self.affine(shift=-lows).clip(0, None).affine(shift=lows)
+        if np.isinf(lows).all() and np.isfinite(highs).all():
+            return self.affine(-1).clip(-highs, None).affine(-1)
+        span = highs - lows
+        if not (np.isfinite(span).all() and span.all()):
+            raise InputError("a clip must bound every neuron of a layer on the same sides")
+        return self.affine(1 / span, -lows / span).clip(0, 1).affine(span, lows)
+
     def leak(self, slopes: Any) -> "Values":
-        if np.ptp(slopes) > 1e-12:
-            raise InputError("a leaky ReLU needs one slope for the whole layer")
-        return self.activate(Activation("relu", float(np.ravel(slopes)[0])))
+        return self.activate(Activation("relu", tuple(np.broadcast_to(slopes, self.shape).flat)))
 
     def plus(self, other: "Values") -> "Values":
         left, right = self.affine(shift=0 * other.shift), other.affine(shift=0 * self.shift)
@@ -195,6 +215,8 @@ class Values:
 
 def join(parts: Sequence[Values]) -> Values:
     """Several tensors, flattened and end to end."""
+    if len({part.stem.layers for part in parts}) > 1 and all(p.stem.is_radial for p in parts):
+        parts = _on_one_radial_layer(parts)
     first, stem = parts[0], _common_stem(parts)
     if all(part.sums is first.sums for part in parts):
         fields = zip(*((part.at, part.scale, part.shift) for part in parts), strict=True)
@@ -202,6 +224,19 @@ def join(parts: Sequence[Values]) -> Values:
     layers = [part.summed() for part in parts]
     sums = Sums(np.vstack([s.weights for s in layers]), np.hstack([s.bias for s in layers]))
     return Values.of(stem, sums, sums.bias.shape)
+
+
+def _on_one_radial_layer(parts: Sequence[Values]) -> list[Values]:
+    stem, places = Stem.side_by_side([part.stem for part in parts])
+    moved = []
+    for part, place in zip(parts, places, strict=True):
+        if part.sums:
+            weights = np.zeros((len(part.sums.bias), stem.width))
+            np.add.at(weights.T, place, part.sums.weights.T)
+            moved.append(replace(part, stem=stem, sums=Sums(weights, part.sums.bias)))
+        else:
+            moved.append(replace(part, stem=stem, at=np.asarray(place[part.at])))
+    return moved
 
 
 def _common_stem(parts: Sequence[Values]) -> Stem:
@@ -216,37 +251,6 @@ def _common_stem(parts: Sequence[Values]) -> Stem:
         if not (same_clamp and part.stem.same_layers_as(stem)):
             raise InputError("it joins different layers, as a skip connection or a branch does")
     return replace(stem, input_limits=limits)
-
-
-def arithmetic(op: str, left: Any, right: Any) -> Any:
-    """An elementwise operator, by its ONNX name, on `Values` and constants."""
-    if op == "Sub":
-        return arithmetic("Add", left, arithmetic("Mul", right, -1.0))
-    if op == "Div" and not isinstance(right, Values):
-        return arithmetic("Mul", left, 1 / right)
-    if op == "Div":
-        raise InputError("it divides by the sample")
-    x, other = (left, right) if isinstance(left, Values) else (right, left)
-    if not isinstance(x, Values):
-        return {"Mul": np.multiply, "Max": np.maximum, "Min": np.minimum}.get(op, np.add)(x, other)
-    match op, other:
-        case "Add" | "Sum", Values():
-            return x.plus(other)
-        case "Max", Values() if x.sums and x.sums is other.sums and np.array_equal(x.at, other.at):
-            slope = other.scale / x.scale
-            if np.allclose(other.shift, x.shift * slope):
-                return x.leak(slope) if slope.max() <= 1 else other.leak(1 / slope)
-        case _, Values():
-            pass
-        case "Add" | "Sum", _:
-            return x.affine(shift=other)
-        case "Mul", _:
-            return x.affine(other)
-        case "Max", _:
-            return x.clip(other, None)
-        case "Min", _:
-            return x.clip(None, other)
-    raise InputError(UNSUPPORTED)
 
 
 def is_whole(codes: Reals) -> bool:

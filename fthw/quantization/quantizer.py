@@ -14,6 +14,8 @@ from .losses import ftl_margin, may_regress
 from .precisions import DEFAULT_BITS, LEAST_BITS, MOST_BITS, Formats, Precisions
 from .search import Search, Trial
 
+_REFIT = "if large output weights cancel, fthw.refit or --refit finds smaller ones"
+
 
 def quantize(
     network: Network | QuantizedNetwork,
@@ -86,7 +88,8 @@ def _adjust(search: Search, first: Trial, narrowest: bool) -> Trial:
             return trial  # only the cautious estimate is over, and the caller says so
         raise CheckError(
             f"even with up to {MOST_BITS} bits, quantizing {_shortfall(search, trial)}; "
-            "train with weight noise or decay, allow a greater loss, or give the bits to accept it"
+            + "train with weight noise or decay, " * (not trial.network.layers[0].radial)
+            + "allow a greater loss, or give the bits to accept it"
         )
     trial = search.trim(trial, LEAST_BITS if narrowest else DEFAULT_BITS)
     wider = [
@@ -114,4 +117,5 @@ def _shortfall(search: Search, trial: Trial) -> str:
         )
     else:
         verdict = f"and up to {trial.likely_error:.2%} of an output's deviation, if a regression"
-    return f"costs {loss}, {verdict}, with the largest part from {worst}"
+    advice = f" ({_REFIT})" * trial.network.layers[0].radial
+    return f"costs {loss}, {verdict}, with the largest part from {worst}{advice}"

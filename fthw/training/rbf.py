@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -30,10 +30,18 @@ _SAMPLED_ROWS = 2000  # nodes and S_β are chosen on this many rows, or on 8 a n
 
 
 def fit_rbf(
-    schema: Schema, data: Dataset, objectives: Sequence[Objective], recipe: Recipe
+    schema: Schema,
+    data: Dataset,
+    objectives: Sequence[Objective],
+    recipe: Recipe,
+    start: Network | None = None,
 ) -> tuple[Network, Sequence[Objective], dict[str, Any]]:
-    """The network, its objectives with any S_β that was found, and facts about the fit."""
+    """The network, its objectives with any S_β that was found, and facts about the fit.
+
+    The nodes are those of `start`, if there is one.
+    """
     inputs, truth = scaled(schema, data)
+    inputs = start.scaled_inputs(data.x) if start else inputs
     if schema.classifies and recipe.balanced and is_uneven(classes := row_classes(truth)):
         # As many rows of each class as the commonest has, within a bound on the memory.
         sizes = np.bincount(classes)
@@ -45,17 +53,19 @@ def fit_rbf(
     rows = rows[: max(_SAMPLED_ROWS, 8 * nodes)]
     with working_on(recipe.device, inputs.size * nodes) as device:
         x, y = torch.as_tensor(inputs, device=device), torch.as_tensor(targets, device=device)
-        # Until S_β is known, noise of about the format's size stands in for it.
-        moments = _moments(_with_variance(objectives, 4.0**-recipe.bits), nodes)
-        centres, width, facts = _nodes(x, NodeRater(x[rows], y[rows], moments, recipe), schema)
-        distances = squared_distances(x, centres).clamp_min(0)
-        fit = regression(distances, width, y, constant=recipe.constant)
-        radial = Radial(centres, float(width))  # pyright: ignore[reportArgumentType]
+        if start:
+            radial, facts = cast(Radial, start.layers[0]), {}
+        else:
+            # Until S_β is known, noise of about the format's size stands in for it.
+            moments = _moments(_with_variance(objectives, 4.0**-recipe.bits), nodes)
+            radial, facts = _nodes(x, NodeRater(x[rows], y[rows], moments, recipe), schema)
+        distances = squared_distances(x, x.new_tensor(radial.weights)).clamp_min(0)
+        fit = regression(distances, x.new_tensor(radial.width), y, constant=recipe.constant)
 
         def solve(chosen: Sequence[Objective]) -> Network:
             theta = _output_weights(fit, chosen, schema).cpu().numpy()
-            bias = theta[-1] if recipe.constant else None
-            return Network([radial, Dense(theta[:nodes].T, bias)], schema)
+            layers = [radial, Dense(theta[:nodes].T, theta[-1] if recipe.constant else None)]
+            return Network(layers, schema, input_limits=start and start.input_limits)
 
         def quantized_error(chosen: Sequence[Objective]) -> float:
             sample = data.x[rows]
@@ -76,7 +86,7 @@ def _targets(schema: Schema, truth: NDArray[Any]) -> Reals:
     return 2 * flags - 1 if schema.multi_label or len(schema.outputs) == 1 else flags
 
 
-def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Tensor, Tensor, dict[str, Any]]:
+def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Radial, dict[str, Any]]:
     recipe = rater.recipe
     if not isinstance(recipe.centres, str):
         centres = x.new_tensor(schema.inputs.apply(recipe.centres))
@@ -88,10 +98,11 @@ def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Tensor, Tensor,
         width = rater.best_width(centres)
     else:
         width = x.new_tensor(recipe.width / schema.inputs.scale[0] ** 2)
-    if not recipe.learn:
-        return centres, width, {}
-    centres, width, descent = rater.learn(centres, width)
-    return centres, width, asdict(descent)
+    facts = {}
+    if recipe.learn:
+        centres, width, descent = rater.learn(centres, width)
+        facts = asdict(descent)
+    return Radial(centres.detach().cpu().numpy(), float(width)), facts
 
 
 def _output_weights(fit: Regression, objectives: Sequence[Objective], schema: Schema) -> Tensor:

@@ -9,7 +9,8 @@ import numpy as np
 from ..core.arrays import as_rows
 from ..core.dataset import Dataset
 from ..core.errors import InputError, require_choice
-from ..core.network import Network
+from ..core.model import Model
+from ..core.network import Network, Radial
 from ..core.progress import waiting
 from ..core.schema import Scaling, Schema
 from .catalogue import Objectives, parse_objectives
@@ -58,6 +59,38 @@ def train(
     return Training.check(as_dataset(data), objective, **options).carry_out()
 
 
+def refit(
+    network: Model,
+    x: Any,
+    y: Any = None,
+    *,
+    objective: Objectives = "weight-noise",
+    bits: int = 8,
+    device: str = "auto",
+) -> Network:
+    """An RBF network with the same nodes, and output weights that are solved for an `objective`.
+
+    Kernel machines often have huge weights that cancel until they are rounded. The default
+    objective gives up as little of the fit as words of `bits` bits call for. With no `y`, the
+    network's own answers are the targets.
+    """
+    network = getattr(network, "source", network)
+    if not (isinstance(network, Network) and isinstance(network.layers[0], Radial)):
+        raise InputError(f"only an RBF network can be refitted, not {network!r}")
+    network, x, y = network.for_targets(y).for_training(x, y)
+    schema, objectives = (
+        replace(network.schema, host_sigmoid=False),
+        parse_objectives(objective, "rbf"),
+    )
+    if schema.task_guessed and schema.classifies:
+        raise InputError("the model does not say whether it classifies; give its task, or targets")
+    data = Dataset(x, network.predict(x) if y is None else y, schema.task)
+    options = {"hidden": network.sizes[1], "bits": bits, "device": device}
+    recipe = choose_recipe("rbf", objectives, options)
+    objectives = [each.settle(schema, recipe) for each in objectives]
+    return Training(data, schema, objectives, recipe, network).carry_out()
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     """A training run that has passed every check."""
@@ -66,6 +99,7 @@ class Training:
     schema: Schema
     objectives: Sequence[Objective]
     recipe: Recipe
+    start: Network | None = None  # an RBF network whose nodes are kept
 
     @classmethod
     def check(
@@ -88,19 +122,20 @@ class Training:
         schema, objectives, recipe = self.schema, self.objectives, self.recipe
         if recipe.kind == "rbf":
             with waiting("fitting"):
-                network, objectives, facts = fit_rbf(schema, self.data, objectives, recipe)
-            layers = network.layers
+                network, objectives, facts = fit_rbf(
+                    schema, self.data, objectives, recipe, self.start
+                )
         else:
             start = initial_layers(recipe.sizes(len(schema.inputs), len(schema.outputs)), recipe)
             layers, descent = fit_mlp(start, *scaled(schema, self.data), objectives, recipe)
-            facts = asdict(descent)
+            network, facts = Network(layers, schema), asdict(descent)
         record = {
             "objective": "+".join(objective.name for objective in objectives),
             "settings": {objective.name: objective.settings() for objective in objectives},
             "seed": int(recipe.seed),
             "outcome": "trained",
         }
-        network = Network(layers, replace(schema, training=record | facts))
+        network = replace(network, schema=replace(schema, training=record | facts))
         for objective in objectives:
             network = objective.finish(network, self.data)
         return network

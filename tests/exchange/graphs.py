@@ -1,9 +1,13 @@
 """Small ONNX graphs built by hand, in the styles of various exporters."""
 
+import warnings
+
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+
+import fthw
 
 QONNX = "qonnx.custom_op.general"
 
@@ -95,6 +99,27 @@ def run_qonnx(path, x):
     return execute_onnx(model, {model.graph.input[0].name: np.float32(x)})[
         model.graph.output[0].name
     ]
+
+
+def to_onnx(module, example, path, *, dynamo=False, **options):
+    import torch
+
+    batch = {"dynamic_shapes": [{0: "N"}]} if dynamo else {"dynamic_axes": {"x": {0: "N"}}}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module, (example,), path, input_names=["x"], dynamo=dynamo, **batch | options
+        )
+    return path
+
+
+def assert_runs_in_rtl(network, x):
+    """It quantizes within its bound, and both datapaths then equal the emulator."""
+    quantized = fthw.quantize(network, x)
+    for arch in "folded", "unrolled":
+        result = fthw.verify(fthw.Design(quantized, arch=arch), x[:8], seconds=None)
+        assert (result.samples, result.mismatches) == (8, 0)
+    assert fthw.campaign(fthw.Design(quantized), x[:8]).failure_sum > 0
+    assert fthw.certify(quantized, x[:8], neurons=1).shares[0] == 1
 
 
 def assert_close(found, expected):

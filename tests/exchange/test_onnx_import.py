@@ -34,6 +34,16 @@ def leaky_by_max(g):
     return g.Max(g.Mul(sums, 0.2), sums)
 
 
+def slopes_by_two_relus(g):
+    sums = g.dense("x", 4, 3)
+    return g.Add(g.Relu(sums), g.Mul(g.w(3), g.Relu(g.Neg(sums))))
+
+
+def spelt_elu(g):
+    sums = g.dense("x", 4, 3)
+    return g.Where(g.Greater(sums, 0.0), sums, g.Sub(g.Exp(sums), 1.0))
+
+
 def two_heads(g):
     hidden = g.Relu(g.dense("x", 4, 5))
     return g.Concat(g.dense(hidden, 5, 1), g.dense(hidden, 5, 2), axis=1)
@@ -60,6 +70,16 @@ GRAPHS = {
     "leaky": (lambda g: g.LeakyRelu(g.dense("x", 4, 3), alpha=0.3), (4, 3)),
     "leaky by max": (leaky_by_max, (4, 3)),
     "prelu": (lambda g: g.PRelu(g.dense("x", 4, 3), [0.25]), (4, 3)),
+    "slopes": (lambda g: g.PRelu(g.dense("x", 4, 3), [-0.3, 0.2, 1.5]), (4, 3)),
+    "slopes, as tf2onnx writes them": (slopes_by_two_relus, (4, 3)),
+    "elu": (lambda g: g.dense(g.Elu(g.dense("x", 4, 3), alpha=0.3), 3, 2), (4, 3, 2)),
+    "elu, spelt out": (spelt_elu, (4, 3)),
+    "selu with settings": (lambda g: g.Selu(g.dense("x", 4, 3), alpha=1.2, gamma=2.0), (4, 3)),
+    "softplus, spelt out": (lambda g: g.Log(g.Add(g.Exp(g.dense("x", 4, 3)), 1.0)), (4, 3)),
+    "bounds for each action": (
+        lambda g: g.Min(g.Max(g.dense("x", 4, 2), [-1.0, 0.0]), [2.0, 0.5]),
+        (4, 2, 2),
+    ),
     "relu6": (lambda g: g.Clip(g.dense("x", 4, 3), 0.0, 6.0), (4, 3)),
     "relu, then min": (lambda g: g.Min(g.Relu(g.dense("x", 4, 3)), 2.0), (4, 3)),
     "only a ceiling": (lambda g: g.Clip(g.dense("x", 4, 3), "", 1.0), (4, 3)),
@@ -164,7 +184,8 @@ def skip(g):
         (lambda g: g.Mul("x", "x"), r"'step0' \(Mul\)", ("N", 4)),
         (lambda g: g.Div(1.0, "x"), r"'step0' \(Div\)", ("N", 4)),
         (lambda g: g.Cast("x", to=7), r"'step0' \(Cast\)", ("N", 4)),
-        (lambda g: g.PRelu("x", g.w(4)), r"'step0' \(PRelu\).*one slope", ("N", 4)),
+        (lambda g: g.Sign(g.dense("x", 4, 3)), r"'step2' \(Sign\)", ("N", 4)),
+        (lambda g: g.dense(g.Erf(g.dense("x", 4, 3)), 3, 2), r"'step2' \(Erf\)", ("N", 4)),
         (lambda g: g.Conv("x", g.w(2, 1, 2)), r"'step0' \(Conv\).*slides", ("N", 1, 4)),
         (lambda g: g.MatMul("x", g.w(2, 2)), r"'step0' \(MatMul\).*parts", ("N", 2, 2)),
         (lambda g: g.MatMul("x", g.w(5, 2)), r"'step0' \(MatMul\).*malformed", ("N", 4)),

@@ -9,6 +9,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
@@ -81,8 +82,22 @@ def test_refusals():
     for estimator, message in [
         (curved, "Normalizer is not"),
         (MLPRegressor(), "not a fitted"),
-        (MLPClassifier(**SMALL).fit(Z, Z > 0), "multi-label"),
         (scalers.StandardScaler().fit(Z), "no MLP"),
     ]:
         with pytest.raises(fthw.InputError, match=message):
             fthw.from_sklearn(estimator)
+
+
+def test_multi_label(convert):
+    fitted = MLPClassifier(**SMALL).fit(Z, Z > 0)
+    network = convert(fitted, np.float32(Z))
+    assert network.schema.multi_label and np.array_equal(network.predict(Z), fitted.predict(Z))
+
+
+@pytest.mark.parametrize("columns", [slice("b", "c"), slice("b", None), slice(None, "b"), slice(2)])
+def test_passthrough_a_search_as_a_step_and_slices(columns):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    scaled = make_column_transformer((scalers.StandardScaler(), columns), ("passthrough", ["a"]))
+    search = GridSearchCV(MLPRegressor(**SMALL), {"alpha": [0.1, 1]}, cv=2)
+    pipeline = make_pipeline("passthrough", scaled, None, search).fit(frame, Z[:, 0])
+    assert_close(fthw.from_sklearn(pipeline).predict(frame[list("dcba")]), pipeline.predict(frame))

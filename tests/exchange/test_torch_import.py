@@ -1,7 +1,6 @@
 """Modules as people write them, imported directly and through torch's ONNX exporters."""
 
 import threading
-import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from torch.nn import functional as F
 from torch.nn.utils import prune
 
 import fthw
-from tests.exchange.graphs import assert_close
+from tests.exchange.graphs import assert_close, to_onnx
 
 X = torch.randn(16, 6, generator=torch.Generator().manual_seed(0)) * 3
 
@@ -89,9 +88,7 @@ QUICK = ("sequential", "viewed")  # the newer exporter takes about a second for 
 )
 def test_through_onnx(tmp_path, name, dynamo):
     module, path = make(name).eval(), tmp_path / "m.onnx"
-    batch = {"dynamic_shapes": [{0: "N"}]} if dynamo else {"dynamic_axes": {"x": {0: "N"}}}
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, (X,), path, input_names=["x"], dynamo=dynamo, **batch)
+    to_onnx(module, X, path, dynamo=dynamo)
     assert_close(fthw.load(path).forward(X[:5]), module(X[:5]).detach().numpy())
 
 
@@ -121,7 +118,7 @@ def test_a_classifier_with_or_without_its_softmax(tail):
         (lambda m, x: m.first(x).softmax(0), "softmax after 'first'"),
         (lambda m, x: m.first(x) if x[0, 0] else -m.first(x), "bool"),
         (lambda m, x: m.first(x) * len(x), "outputs differ"),
-        (lambda m, x: (m.first(x), x), "one tensor"),
+        (lambda m, x: (m.first(x).tanh(), x), "its outputs are '0', '1'"),
         (lambda m, x: m.first(x.view(-1, 7)), "example"),
     ],
 )
