@@ -12,6 +12,7 @@ test: setup
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-all: setup
+	@scripts/install-tool icebox_vlog "fpga-icestorm fpga-icestorm-chipdb" "IceStorm"
 	$(BIN)/pytest -n auto
 
 lint: .venv/installed

@@ -14,8 +14,8 @@ import numpy as np
 
 import fthw
 from benchmarks.common import network, seconds, show
+from fthw.design.streams import PAUSES, RESET_CYCLES
 from fthw.fpga.tools import run_yosys
-from fthw.logicsim.simulator import PAUSES, RESET_CYCLES
 from fthw.logicsim.yosys_json import wires_of
 from fthw.targets.gate_synthesis import module_of, synthesize_shipped
 

@@ -1,3 +1,4 @@
+from .campaigns.configuration.critical import critical_bits as critical_bits
 from .campaigns.loading import load_results as load_results
 from .campaigns.results import CampaignResult as CampaignResult
 from .campaigns.running import campaign as campaign
@@ -28,6 +29,7 @@ from .quantization.quantizer import quantize as quantize
 from .reporting.page import report as report
 from .studies.certificates import certify as certify
 from .studies.comparison import compare as compare
+from .studies.reliability import reliability as reliability
 from .studies.sweeps import sweep as sweep
 from .studies.vectors import select_vectors as select_vectors
 from .studies.worst_sets import worst_faults as worst_faults

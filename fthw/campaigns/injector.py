@@ -21,6 +21,10 @@ from .results import CampaignResult, Confirmation, Places
 if TYPE_CHECKING:
     import polars as pl
 
+MAX_UPSETS = 10_000_000
+
+Flags = NDArray[np.bool_]  # as [faults, samples]
+
 
 class Counts(NamedTuple):
     """A tally, and per fault on how many samples each mishap, then each signal, occurred."""
@@ -37,6 +41,27 @@ class Counts(NamedTuple):
         """The reverse of `arrays`."""
         size = len(Tally._fields)
         return cls(Tally(*arrays[:size]), tuple(arrays[size:]))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Counts"]) -> Self:
+        """The faults of one part after those of another."""
+        return cls.of([*map(np.concatenate, zip(*(part.arrays for part in parts), strict=True))])
+
+    @classmethod
+    def with_losses(
+        cls, judge: Judge, outputs: Codes, lost: Flags, further: Iterable[Flags]
+    ) -> Self:
+        """A lost sample fails. It scores as a wrong class, or as a regression's outputs of 0."""
+        tally = judge.tally(np.where(lost[..., None], judge.clean, outputs))
+        worth = 0 if judge.network.schema.classifies else judge.scores(np.zeros_like(judge.clean))
+        count, gain = lost.sum(1, np.int32), lost @ (worth - judge.scores(judge.clean))
+        first = np.where(count, lost.argmax(axis=1), -1)
+        witness = np.where(
+            (tally.failed > 0) & ((first < 0) | (tally.witness < first)), tally.witness, first
+        )
+        tally.add(slice(None), Tally(count, count, gain, first, judge.count_by_class(lost)))
+        tally.witness[count > 0] = witness[count > 0]
+        return cls(tally, tuple(flags.sum(1, np.int32) for flags in further))
 
     @property
     def arrays(self) -> tuple[NDArray[Any], ...]:
@@ -71,7 +96,7 @@ class Injector(ABC):
     faults: Any  # a sequence that an array of places can index too; `str` of each is its name
     leaves_out: str  # a sentence for reports on what these faults do not cover
     mishaps: tuple[str, ...] = ()  # outcomes beyond a changed decision, the worst last
-    signals: tuple[str, ...] = ()  # further things to count, which are not outcomes
+    signals: tuple[str, ...] = ()  # further things to count; "silent" if the hardware can flag
     transient: NDArray[np.bool_] | None = None  # per fault: it lasts one cycle
     verilog: str | None = None  # of the export folder, if the design comes from one
     parallel: bool = True  # whether threads may call a counter at once
@@ -105,6 +130,10 @@ class Injector(ABC):
         """Per fault, a number that it shares with the faults likely to do as much harm."""
         sites = self.describe(slice(None)).select("site").collect().to_series()
         return sites.rank("dense").to_numpy().astype(np.int64)
+
+    def try_pairs(self, judge: Judge, pairs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        """For rows of two faults' names: the samples spoilt, spoilt with no flag, and failed."""
+        raise NotImplementedError
 
     def confirm(self, result: CampaignResult, seconds: float, seed: int) -> Confirmation | None:
         """Check the result by other means, simulating for about `seconds`."""

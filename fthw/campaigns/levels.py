@@ -22,6 +22,8 @@ def make_injector(on: str, design: Design, judge: Judge, **options: Any) -> Inje
             from .words.on_emulator import EmulatedInjector as kind
         case "gates":
             from .gates.injector import GateInjector as kind
+        case "bitstream":
+            from .configuration.injector import BitInjector as kind
         case _:
             from .words.on_rtl import RtlInjector
 

@@ -6,6 +6,7 @@ that any program reads the file with no options, and sorting it in a spreadsheet
 """
 
 import hashlib
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,12 @@ def write_table(path: PathLike, rows: pl.DataFrame, about: dict[str, Any]) -> No
     rows = rows.with_columns(about=first.extend_constant(None, len(rows) - 1))
     with replacing(path) as scratch:
         try:
-            (rows.write_csv if _is_csv(Path(path)) else rows.write_parquet)(scratch)
-        except (pl.exceptions.PolarsError, OSError) as error:
+            if _is_csv(Path(path)):
+                rows.write_csv(scratch)
+            else:  # by way of memory, since polars may hide why a write to disk failed
+                rows.write_parquet(packed := io.BytesIO())
+                scratch.write_bytes(packed.getbuffer())
+        except OSError as error:
             raise ToolError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
 
 

@@ -13,6 +13,7 @@ from ..core.arrays import Codes, Reals
 from ..core.errors import require_choice, require_integer
 from ..core.files import PathLike
 from ..core.progress import waiting
+from ..core.results import Cells, Result
 
 if TYPE_CHECKING:
     import polars as pl
@@ -91,8 +92,8 @@ class Sampling:
     seed: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CampaignResult:
+@dataclass(frozen=True, eq=False)
+class CampaignResult(Result):
     """One entry per fault in each array. Scores are NaN with no labels.
 
     A sample's class here is the one that it gets with no fault, and a regression has one class.
@@ -127,6 +128,16 @@ class CampaignResult:
     def failure_sum(self) -> float:
         """The sum over the lasting faults of `failed / samples`; an estimate if sampled."""
         return float(self._lasting_total(self.failed) / self.samples)
+
+    @property
+    def silent(self) -> NDArray[np.int32]:
+        """Per fault, the failed samples that the hardware did not flag."""
+        return self.signals.get("silent", self.failed)
+
+    @property
+    def silent_sum(self) -> float:
+        """The unflagged part of `failure_sum`."""
+        return float(self._lasting_total(self.silent) / self.samples)
 
     @property
     def failure_sum_by_class(self) -> Reals:
@@ -219,13 +230,14 @@ class CampaignResult:
         lasting = True if self.transient is None else pl.Series(~self.transient)
         groups = (
             rows.with_columns(weight=weight, harm=pl.Series(self._harm))
-            .with_columns(summed=pl.col("weight") * pl.col("failed") * lasting)
+            .with_columns(summed=pl.col("weight") * lasting)
             .with_row_index("place")
             .drop_nulls(keys)
             .group_by(keys)
             .agg(
                 count(pl.lit(1)).alias("faults"),
-                pl.col("summed").sum().alias("failure_sum") / self.samples,
+                (pl.col("failed") * pl.col("summed")).sum().alias("failure_sum") / self.samples,
+                (pl.col("silent") * pl.col("summed")).sum().alias("silent_sum") / self.samples,
                 pl.col("place").filter(pl.col("harm") == pl.col("harm").max()).min().alias("worst"),
                 pl.col("failed").max().alias("worst_failed"),
                 pl.col("worst_share").max(),
@@ -247,7 +259,15 @@ class CampaignResult:
         from .result_files import write_table  # polars is slow to load
 
         order, sampling = self.ranking(), self.sampling
-        facts = ("samples", "metric", "target", "leaves_out", "failure_sum", "outcomes")
+        facts = (
+            "samples",
+            "metric",
+            "target",
+            "leaves_out",
+            "failure_sum",
+            "silent_sum",
+            "outcomes",
+        )
         about = {name: getattr(self, name) for name in facts} | {
             "class_sizes": self.class_sizes.tolist(),
             "clean_score": None if np.isnan(self.clean_score) else self.clean_score,
@@ -270,7 +290,12 @@ class CampaignResult:
         listed = self.sampling.places[places] if self.sampling else places
         rows = self.catalogue.describe(listed)
         counts = {name: getattr(self, name) for name in ("changed", "failed", "score", "witness")}
-        counts |= {**self.mishaps, **self.signals, "worst_share": self.worst_share}
+        counts |= {
+            **self.mishaps,
+            **self.signals,
+            "silent": self.silent,
+            "worst_share": self.worst_share,
+        }
         counts |= dict(zip(class_columns(self.class_sizes), self.failed_by_class.T, strict=False))
         if self.sampling:
             counts["weight"] = self.sampling.weight
@@ -284,8 +309,12 @@ class CampaignResult:
         rows = rows.with_columns(columns).with_columns(outcome=names.gather(grade))
         return rows.select(pl.exclude("excited", *counts), *counts)
 
-    def __repr__(self) -> str:
+    def headline(self) -> str:
         return (
-            f"<CampaignResult of {len(self):,} faults on {self.samples:,} samples: "
-            f"failure_sum {self.failure_sum:.4g}, worst {self.faults[self.worst]}>"
+            f"failure_sum {self.failure_sum:.4g} from {len(self):,} faults on {self.samples:,} "
+            f"samples; the worst is {self.faults[self.worst]}."
         )
+
+    def cells(self) -> Cells:
+        table = self.summary()
+        return table.columns, table.rows()

@@ -67,7 +67,11 @@ def open_injector(
     **options: Any,
 ) -> Injector:
     """The faults and samples of a campaign. Options that are None are left out."""
-    if not (target_class(on).reads_verilog or replay):
+    if on == "bitstream":
+        from ..fpga.built import ice40_build
+
+        options |= ice40_build(design)
+    elif not (target_class(on).reads_verilog or replay):
         as_design(design)
     design, options["verilog"] = resolve(design)
     judge = Judge.of(design.network, x, y, tolerance, task)

@@ -55,8 +55,7 @@ def sample(
         most = most * 3 // 2
 
     order = np.argsort(places)
-    columns = zip(*(part.arrays for part in parts), strict=True)
-    counts = Counts.of([np.concatenate(column)[order] for column in columns])
+    counts = Counts.of([column[order] for column in Counts.joined(parts).arrays])
     known = int(harm.sum())  # what the faults tried do is a floor, and all if none are left
     ends = (max(estimate - below, known), estimate + above) if above else (known, known)
     interval = ends[0] / samples, ends[1] / samples

@@ -53,8 +53,12 @@ class _Port(Action):
 
 
 def add_target_options(add: Options, default: str, *, faults: bool = True) -> None:
-    """`default` says in words where it runs without `--on`."""
-    add.add("--on", choices=TARGETS, help=f"where to run (default: {default})")
+    """`default` says in words where it runs without `--on`. A campaign chooses its own faults."""
+    add.add(
+        "--on",
+        choices=[*TARGETS, *["bitstream"] * (not faults)],
+        help=f"where to run (default: {default})",
+    )
     add.add("--port", action=_Port, help="a board's serial port; implies --on serial")
     add.value("--baud N", int, f"as given to `fthw build` (default: {BAUD})")
     add.value("--timeout S", float, f"how late a board may reply (default: {LATE})")

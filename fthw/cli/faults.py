@@ -4,6 +4,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
+from ..campaigns.configuration.critical import require_list_path
+from ..campaigns.harm import sums_by_class, worst_harm
+from ..campaigns.limits import Limits
 from ..campaigns.results import CampaignResult, Confirmation, class_columns, group_keys
 from ..campaigns.running import REPLAY_SECONDS, Execution, open_injector
 from ..core.balance import is_uneven
@@ -11,14 +14,17 @@ from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
 from ..core.schema import Label
 from ..design.judge import Judge
-from ..reporting.harm import sums_by_class, worst_harm
+from .critical_bits import describe_bits
 from .design_options import TARGET_OPTIONS, add_target_options
 from .options import Options, given, names
 from .output import Outcome, require_not_input, table, wrote
 from .study_options import (
+    BITSTREAM_SAMPLES,
+    add_limit_options,
     add_seed_option,
     add_sites_option,
     add_study_options,
+    add_worker_options,
     read_study,
 )
 
@@ -28,9 +34,9 @@ Rows = list[dict[str, Any]]
 def configure(parser: ArgumentParser) -> None:
     add_target_options(add_study_options(parser), "emulator", faults=False)
     add = Options(parser, "which faults")
-    add_sites_option(add, "; on gates, kinds of block")
+    add_sites_option(add, "; on gates, kinds of block; on a bitstream, classes of bit")
     add.value("--kinds A,B,...", names, "of sa0, sa1 and flip (default: sa0,sa1)")
-    add.value("--upsets N", int, "on gates, also try N one-cycle flip-flop upsets")
+    add.value("--upsets N", int, "on gates or a bitstream, also try N one-cycle flip-flop upsets")
     add.value("--margin M", float, "sample until failure_sum is known to this share")
     add_seed_option(add)
 
@@ -38,19 +44,19 @@ def configure(parser: ArgumentParser) -> None:
     add.value("-o --output RESULTS", str, "a .csv or .parquet file for the whole table")
     add.value("--top N", int, "worst faults to print", 10)
     add.value("--by A,B,...", names, "also sum by layer, lane, bit...; repeatable", action="append")
-    add.value("--max-failure-sum F", float, "exit 1 if failure_sum is above this")
-    add.value("--max-worst W", float, "exit 1 if a fault fails a larger share of any class")
+    add.value("--critical-bits FILE.csv", str, "on a bitstream, list those bits for a scrubber")
+    add_limit_options(add)
     add.value("--replay S", float, "seconds to spend on confirming faults in RTL", REPLAY_SECONDS)
     add.add("--no-replay", dest="replay", action="store_const", const=0, help="confirm nothing")
 
-    add = Options(parser, "long campaigns")
-    add.value("--workers N", int, "default: one per core")
-    add.value("--scheduler ADDRESS", str, "run on this Dask cluster, such as tcp://host:8786")
-    add.value("--checkpoints FOLDER", str, "where to keep progress (default: your cache)")
+    add_worker_options(Options(parser, "long campaigns"))
 
 
 def run(args: Namespace) -> Outcome:
-    _check(args)
+    limits = Limits(args.max_failure_sum, args.max_silent_sum, args.max_worst)
+    _check(args, limits)
+    if args.on == "bitstream" and args.samples is None:
+        args.samples = BITSTREAM_SAMPLES
     args.checkpoints = args.checkpoints or cache_folder("checkpoints")
     plan = Execution(**given(args, "margin seed replay workers scheduler checkpoints output"))
     network, data, rows = read_study(args)
@@ -58,26 +64,31 @@ def run(args: Namespace) -> Outcome:
     injector = open_injector(args.directory, data.x, data.y, **options)
     for by in args.by or ():
         group_keys(injector, by)
-    return _outcome(plan.run(injector), injector.judge, rows, args).with_saturation(network, data.x)
+    result = plan.run(injector)
+    return _outcome(result, injector.judge, rows, limits, args).with_saturation(network, data.x)
 
 
-def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -> Outcome:
+def _outcome(
+    result: CampaignResult, judge: Judge, rows: str, limits: Limits, args: Namespace
+) -> Outcome:
     ranked = result.table(result.ranking(max(args.top, 1))).to_dicts()
     by_site = result.summary("site").to_dicts()
     summaries = {",".join(by): result.summary(*by).to_dicts() for by in args.by or ()}
     outcomes = {name: sum(row[name] for row in by_site) for name in result.outcomes}
-    broken, confirmation = _broken_limits(result, judge, args), result.confirmation
+    broken, confirmation = limits.broken(result, judge), result.confirmation
     passed = not broken and (confirmation is None or confirmation.passed)
 
+    chip = describe_bits(result, args.critical_bits) if args.on == "bitstream" else Outcome("", {})
     parts = [
         _headline(result, judge, rows),
-        *(_summary_table(result, groups) for groups in (by_site, *summaries.values())),
+        chip.text or _summary_table(result, by_site),
+        *(_summary_table(result, groups) for groups in summaries.values()),
         _ranked_table(result, ranked[: args.top]),
         "\n".join(
             [
                 *([_confirmed(confirmation)] if confirmation else []),
                 result.leaves_out,
-                *wrote(args.output),
+                *wrote(args.output, args.critical_bits),
                 *(f"FAIL: {limit}." for limit in broken),
             ]
         ),
@@ -89,6 +100,7 @@ def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -
         "samples": result.samples,
         "rows": rows,
         "failure_sum": result.failure_sum,
+        "silent_sum": result.silent_sum,
         "interval": result.interval,
         "failure_sum_by_class": _by_class(result, judge),
         **_detector_sums(result),
@@ -105,30 +117,18 @@ def _outcome(result: CampaignResult, judge: Judge, rows: str, args: Namespace) -
         "broken_limits": broken,
         "passed": passed,
     }
-    return Outcome("\n\n".join(filter(None, parts)), facts, passed)
+    return Outcome("\n\n".join(filter(None, parts)), facts | chip.facts, passed)
 
 
-def _check(args: Namespace) -> None:
+def _check(args: Namespace, limits: Limits) -> None:
     require_integer("--top", args.top, 0)
-    require_not_input(args, args.output)
-    if args.max_failure_sum is not None and not args.max_failure_sum >= 0:
-        raise InputError(f"--max-failure-sum must be 0 or more, not {args.max_failure_sum}")
-    if args.max_worst is not None and not 0 <= args.max_worst <= 1:
-        raise InputError(f"--max-worst must be a share from 0 to 1, not {args.max_worst}")
-    if args.max_worst is not None and args.margin is not None:
-        raise InputError("--max-worst needs every fault, and --margin tries only some")
-
-
-def _broken_limits(result: CampaignResult, judge: Judge, args: Namespace) -> list[str]:
-    """A sampled sum must keep its limit with its whole interval."""
-    broken, highest = [], result.interval[1]
-    if args.max_failure_sum is not None and highest > args.max_failure_sum:
-        verb = "may be" if result.sampling else "is"
-        broken.append(f"failure_sum {verb} {highest:.6g}, above {args.max_failure_sum:g}")
-    if args.max_worst is not None and result.worst_share[result.worst] > args.max_worst:
-        fault = result.faults[result.worst]
-        broken.append(f"{fault} fails {worst_harm(result, judge)}, above {args.max_worst:g}")
-    return broken
+    require_not_input(args, args.output, args.critical_bits)
+    if args.margin is not None:
+        limits.require_every_fault()
+    if args.critical_bits:
+        if args.on != "bitstream" or args.margin is not None or args.sites:
+            raise InputError("--critical-bits needs --on bitstream, with no --margin or --sites")
+        require_list_path(args.critical_bits)
 
 
 def _by_class(result: CampaignResult, judge: Judge) -> dict[Label, float]:
@@ -151,6 +151,8 @@ def _headline(result: CampaignResult, judge: Judge, rows: str) -> str:
         text += f"{worst}, {result.faults[result.worst]}, fails {worst_harm(result, judge)}."
     else:
         text += "No fault tried fails any of them."
+    if "silent" in result.signals:
+        text += f"\nsilent_sum {result.silent_sum:,.3f}: the part that the hardware does not flag."
     if is_uneven(judge.classes) or len(result.class_sizes) == 2:
         text += f"\n{sums_by_class(result, judge)}."
     if result.upset_failures is not None:
@@ -166,17 +168,19 @@ def _summary_table(result: CampaignResult, groups: Rows) -> str:
     def cell(name: str, value: Any) -> Any:
         if name == "worst_share":
             return f"{value:.1%}"
-        return f"{value:,.3f}" if name == "failure_sum" else value
+        return f"{value:,.3f}" if name.endswith("_sum") else value
 
-    shown = [name for name in groups[0] if name != "worst_failed"] if groups else []
+    hidden = {"worst_failed", "silent_sum"} - {f"{name}_sum" for name in result.signals}
+    shown = [name for name in groups[0] if name not in hidden] if groups else []
     return _table([{name: cell(name, row[name]) for name in shown} for row in groups])
 
 
 def _ranked_table(result: CampaignResult, ranked: Rows) -> str:
+    signals = [name for name in ("flagged", "silent") if name in result.signals]
     shown = ("fault", "outcome", "failed", *_detector_sums(result), "changed")
     return _table(
         [
-            {name: row[name] for name in (*shown, *result.mishaps, *result.signals)}
+            {name: row[name] for name in (*shown, *result.mishaps, *signals)}
             | ({} if row["score"] is None else {result.metric: f"{row['score']:.4g}"})
             | {"witness": row["witness"] if row["witness"] >= 0 else "-"}
             for row in ranked

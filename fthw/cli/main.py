@@ -31,6 +31,7 @@ COMMANDS = {
     "worst": "search for the k faults that do most harm together",
     "vectors": "choose a few test inputs that expose the most faults",
     "certify": "prove which samples survive any k faulty neurons",
+    "reliability": "turn an upset rate into FIT, coverage and mean time to failure",
     "report": "write the verdict, maps, curves and worst faults to one HTML file",
     "harden": "choose the protection that is worth its area",
     "build": "make a bitstream for an FPGA board",

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ..reporting.harm import worst_harm
+from ..campaigns.harm import worst_harm
 from ..reporting.page import REPORT_TRIALS, RTL_SECONDS, report, require_report_path
 from .options import given
 from .output import Outcome, require_not_input

@@ -11,6 +11,8 @@ from .data_options import add_reading_options, add_sample_options, add_task_opti
 from .design_options import load_quantized
 from .options import Options, names
 
+BITSTREAM_SAMPLES = 16  # by default: each takes thousands of cycles on the serial line
+
 
 def add_study_options(
     parser: ArgumentParser, *, model: bool = False, judges: bool = True, data: bool = True
@@ -36,6 +38,26 @@ def add_seed_option(add: Options) -> None:
 
 def add_sites_option(add: Options, also: str = "") -> None:
     add.value("--sites A,B,...", names, f"of {', '.join(SiteKind)}{also} (default: all)")
+
+
+def add_limit_options(add: Options) -> None:
+    add.value("--max-failure-sum F", float, "exit 1 if failure_sum is above this")
+    add.value("--max-silent-sum F", float, "exit 1 if its unflagged part is above this")
+    add.value("--max-worst W", float, "exit 1 if a fault fails a larger share of any class")
+
+
+def add_rate_options(add: Options, *, required: bool) -> None:
+    rate = "per bit, as 1e-7/day or 4e-9/hour; or as 75FIT/Mbit"
+    add.value("--upset-rate RATE", str, rate, required=required)
+    add.value("--scrub TIME", str, "between scrubs, such as 60s or 1h (default: never)")
+    immune = "the part has no configuration memory that can be upset"
+    add.add("--no-configuration", dest="configuration", action="store_false", help=immune)
+
+
+def add_worker_options(add: Options) -> None:
+    add.value("--workers N", int, "default: one per core")
+    add.value("--scheduler ADDRESS", str, "run on this Dask cluster, such as tcp://host:8786")
+    add.value("--checkpoints FOLDER", str, "where to keep progress (default: your cache)")
 
 
 def read_study(args: Namespace) -> tuple[QuantizedNetwork, Dataset, str]:

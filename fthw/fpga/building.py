@@ -1,6 +1,7 @@
 """From a design to a bitstream for a board."""
 
 import dataclasses
+import hashlib
 import json
 import math
 import tempfile
@@ -95,9 +96,11 @@ def build(
                 f"{timing.start} to {timing.end}; try {advice} or another --seed"
             )
         files = {bitstream: work.pack(), router_log: work.router_log()}
+        cells = work.cell_scopes()
 
     result = _summary(work, bitstream, timing.fmax_mhz, clock_hz, baud)
     facts = {"fthw": __version__, **dataclasses.asdict(result), "bitstream": bitstream.name}
+    facts |= {"sha256": hashlib.sha256(files[bitstream]).hexdigest(), "cells": cells}
     files[report] = (json.dumps(facts, indent=1) + "\n").encode()
     if in_place:
         write_files(files)

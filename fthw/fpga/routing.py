@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,6 +80,17 @@ class Implementation:
         if not path.is_file() or not path.stat().st_size:
             raise ToolError(f"{flow.packer} wrote no bitstream")
         return path.read_bytes()
+
+    def cell_scopes(self) -> dict[str, str]:
+        """Per instance, the places of its registers, memories and DSPs, if the flow says them."""
+        path, places = self._folder / "placed.json", defaultdict(list)
+        modules = json.loads(path.read_bytes())["modules"].values() if path.exists() else ()
+        for name, cell in (item for module in modules for item in module["cells"].items()):
+            known = cell["attributes"]
+            scope = known.get("hdlname", "").rpartition(" ")[0] or known.get("scopename")
+            if scope := scope or (cell["type"] == "ICESTORM_RAM" and name.replace(".", " ")):
+                places[".".join(scope.split()[:3])].append(known["NEXTPNR_BEL"])
+        return {scope: " ".join(each) for scope, each in places.items()}
 
     def router_log(self) -> bytes:
         return (self._folder / "router.log").read_bytes()

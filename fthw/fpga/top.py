@@ -52,5 +52,7 @@ def top_files(design: Design, verilog: str, board: Board, baud: int) -> dict[str
 
 
 def read_script(design: Design) -> str:
-    """The Yosys commands that read those files."""
-    return f"read_verilog {design.name}.v\nread_rtlil {top_name(design)}.il"
+    """The Yosys commands that read those files, and note on each cell where it came from."""
+    top = top_name(design)
+    read = f"read_verilog {design.name}.v\nread_rtlil {top}.il"
+    return f"{read}\nhierarchy -top {top}\nproc\nflatten -scopename"

@@ -43,7 +43,7 @@ class Bench(NamedTuple):
     sent: Slots
     sink: Slots  # tdata
     sink_valid: int
-    sink_last: int
+    sink_last: int  # or -1, if nothing marks the end of a result
     sink_ready: int
     received: Slots
     results: int  # the first slot of the beats received
@@ -99,7 +99,9 @@ def observe(values: Values, bench: Bench, log: Log, cycle: int, alive: Wide) -> 
             slot = bench.results + beat * len(bench.sink) + place
             put(values, slot, load(values, bench.sink[place]), group)
         last = (beat + 1) % bench.sink_beats == 0
-        broken = group & (load(values, bench.sink_last) ^ spread(last))
+        broken = spread(False)
+        if bench.sink_last >= 0:
+            broken = group & (load(values, bench.sink_last) ^ spread(last))
         if last:
             broken |= _deliver(values, bench, log, cycle, group ^ broken)
         alive ^= _end(values, bench, log, broken, Ending.BROKEN)

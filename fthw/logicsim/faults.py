@@ -7,7 +7,8 @@ import numpy as np
 
 from ..core.arrays import Codes
 from ..core.errors import InputError
-from .netlist import Driver, Netlist
+from .netlist import ONE, ZERO, Driver, Netlist
+from .patches import LASTING, Mix, Patches
 
 KINDS = ("sa0", "sa1", "flip")
 UPSET = KINDS.index("flip")
@@ -28,14 +29,18 @@ class NetFaults(NamedTuple):
     def take(self, places: Codes | slice) -> Self:
         return type(self)(*(column[places] for column in self))
 
+    def patches(self) -> Patches:
+        """Each fault in a machine of its own."""
+        upset = self.value == UPSET
+        mix, other = np.where(upset, Mix.XOR, Mix.COPY), np.where(self.value, ONE, ZERO)
+        cycle = np.where(upset, self.cycle, LASTING)
+        return Patches(np.arange(len(upset)), self.net, mix, other, cycle)
+
     def names(self, netlist: Netlist) -> list[str]:
         return [
             f"{netlist.names[net]}:{KINDS[value]}" + (f"@{cycle}" if value == UPSET else "")
             for net, value, cycle in zip(*(column.tolist() for column in self), strict=True)
         ]
-
-
-NO_FAULT = NetFaults(*np.zeros((3, 0), np.int64))
 
 
 def _parse(netlist: Netlist, text: str) -> tuple[int, int, int]:

@@ -4,7 +4,9 @@ An address is a number with one slot per bit. Machines that share one are served
 most faults leave addresses alone, so there is seldom more than one round.
 """
 
-from .program import Slots
+from typing import Any
+
+from .program import Access, Program, Slots
 from .wide import Values, Wide, compiled, first, load, put, some, spread, store, unless
 
 
@@ -60,3 +62,13 @@ def write(
             enabled = group & load(values, enable[place])
             put(values, cells[row * len(data) + place], load(values, data[place]), enabled)
         writing ^= group
+
+
+@compiled
+def access(values: Values, program: Program, segment: Any, machines: Wide) -> None:
+    wires, cells = program.wires, program.cells[segment.cells :]
+    address, data = wires[segment.address : segment.data], wires[segment.data : segment.enable]
+    if segment.access == Access.READ:
+        read(values, cells, address, data, machines)
+    else:
+        write(values, cells, address, data, wires[segment.enable : segment.end_wires], machines)

@@ -21,15 +21,16 @@ class Driver(IntEnum):
     INPUT = 0
     MEMORY = 1
     FLIP_FLOP = 2
-    NOT = 3
-    AND = 4
-    NAND = 5
-    OR = 6
-    XOR = 7
-    XNOR = 8
-    ANDNOT = 9
-    ORNOT = 10
-    MUX = 11
+    WIRE = 3  # a place for a fault, such as one pin of a cell; it costs nothing until it has one
+    NOT = 4
+    AND = 5
+    NAND = 6
+    OR = 7
+    XOR = 8
+    XNOR = 9
+    ANDNOT = 10
+    ORNOT = 11
+    MUX = 12
 
 
 # (gate, pin, value on that pin): the output's value, whatever the other pin has.
@@ -92,13 +93,15 @@ class Netlist:
     memories: tuple[Memory, ...]
     inputs: dict[str, Nets]
     outputs: dict[str, Nets]
+    # A netlist that is idle most of the time gives each net a cell, which runs only when it must.
+    cells: NDArray[np.intp] | None = None
 
     def __len__(self) -> int:
         return len(self.names)
 
     @property
     def clock(self) -> int:
-        return int(self.inputs["clk"][0])
+        return int(self.inputs.get("clk", [ZERO])[0])
 
     @property
     def flip_flops(self) -> Nets:
@@ -116,7 +119,28 @@ class Netlist:
     @cached_property
     def groups(self) -> NDArray[np.intp]:
         """Per net, a number that it shares with the nets that are simulated with it."""
+        if self.cells is not None:
+            return self.cells
         return np.unique([scope.partition(".")[0] for scope in self.scopes], return_inverse=True)[1]
+
+    @cached_property
+    def watched(self) -> Nets:
+        """The nets that something other than a gate or a flip-flop reads."""
+        ports = [port for memory in self.memories for port in memory.reads + memory.writes]
+        return np.concatenate([*self.outputs.values(), *(nets for port in ports for nets in port)])
+
+    @cached_property
+    def live(self) -> NDArray[np.bool_]:
+        """Per net, whether it can reach an output or a memory."""
+        return self.feeding(self.watched, np.zeros(len(self), np.bool_))
+
+    def feeding(self, nets: NDArray[np.integer], known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """`known`, with these nets and all that they depend on."""
+        found = np.append(known, [True, True])  # the constants
+        while len(nets := np.unique(nets[~found[nets]])):
+            found[nets] = True
+            nets = self.pins[nets].ravel()
+        return found[:-2]
 
     @cached_property
     def block_sizes(self) -> dict[str, Size]:
@@ -141,9 +165,7 @@ class Netlist:
 
         A net with one reader hands its fault on where the stuck value decides that reader's output.
         """
-        ports = [port for memory in self.memories for port in memory.reads + memory.writes]
-        watched = [*self.outputs.values(), *(nets for port in ports for nets in port)]
-        read = np.concatenate([self.pins.ravel(), *watched])
+        read = np.concatenate([self.pins.ravel(), self.watched])
         lone = np.append(np.bincount(read[read >= 0], minlength=len(self)) == 1, [False, False])
 
         same = np.arange(2 * len(self), dtype=np.int32)

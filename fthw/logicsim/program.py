@@ -4,15 +4,14 @@ Values live in numbered slots: the two constants, one per net, then spare ones. 
 instruction, `out = ((a ^ b) & c) ^ d`, which can be any of the gates, a flip-flop or a fault, so
 the inner loop has no branch. It cannot be a NOR, which is why the netlist has none.
 
-The instructions are divided into segments that stay within an instance. A link carries values from
-one segment to another. While its links carry the fault-free values, a segment need not run.
+The instructions are divided into segments, each within one instance or cell, so that `differences`
+and `activity` can skip those that need not run.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,28 +33,46 @@ class Access(IntEnum):
     WRITE = 2
 
 
-def _record(*fields: str) -> np.dtype[Any]:
-    return np.dtype([(field, np.int32) for field in fields])
+class Stage(IntEnum):
+    """The parts of a cycle, in a netlist of cells."""
+
+    EDGE = 0
+    LOGIC = 1
+    WRITES = 2
 
 
 # A memory's port has its address, data and enable side by side in `wires`.
-SEGMENT = _record(
-    *("start", "end", "always", "first_in", "end_in", "first_out", "end_out"),
-    *("access", "address", "data", "enable", "end_wires", "cells"),
-)
-LINK = _record("source", "sink", "start", "end")
+_FIELDS = "start end always stage access address data enable end_wires cells"
+SEGMENT = np.dtype([(field, np.int32) for field in _FIELDS.split()])
 
 
 class Program(NamedTuple):
     instructions: NDArray[np.uint32]  # rows of (out, a, b, c, d)
     segments: Any  # an array of SEGMENT, in the order in which they run
-    links: Any  # an array of LINK, by sink
-    outgoing: Slots  # the links' places, by source
-    carried: Slots  # per value on a link: its slot and its place in `traced`
-    traced: Slots  # the slots whose fault-free values are recorded in every cycle
     wires: Slots
     cells: Slots  # per stored bit: its slot, which in a ROM is LOW or HIGH
     started: int  # a slot that is low before the first clock edge
+
+    def crossings(self) -> NDArray[np.int64]:
+        """Rows of (slot, source, sink): a segment reads what another wrote, or itself earlier."""
+        code, segments = self.instructions.astype(np.int64), self.segments
+        lines = np.arange(len(code))
+        owner = np.repeat(np.arange(len(segments)), segments["end"] - segments["start"])
+        writer, line = np.full((2, max(code.max(), self.wires.max()) + 1), -1)
+        writer[code[:, 0]], line[code[:, 0]] = owner, lines
+        read = []
+        for number in np.flatnonzero(segments["end_wires"]):
+            port = segments[number]
+            reads = port["access"] == Access.READ
+            if reads:
+                writer[self.wires[port["data"] : port["enable"]]] = number
+            given = self.wires[port["address"] : port["data" if reads else "end_wires"]]
+            read.append(given.astype(np.int64) << 32 | number)
+        operands = code[:, 1:]
+        crosses = (writer[operands] != owner[:, None]) | (line[operands] > lines[:, None])
+        read.append((operands << 32 | owner[:, None])[crosses & (operands != code[:, :1])])
+        slot, sink = np.divmod(np.unique(np.concatenate(read)), 1 << 32)
+        return np.stack([slot, writer[slot], sink], axis=1)[writer[slot] >= 0]
 
 
 class Key(NamedTuple):
@@ -67,6 +84,8 @@ class Key(NamedTuple):
 
 def instruction(gate: int, a: int, b: int, s: int) -> tuple[int, int, int, int]:
     match gate:
+        case Driver.WIRE:
+            return a, LOW, HIGH, LOW
         case Driver.NOT:
             return a, HIGH, HIGH, LOW
         case Driver.AND | Driver.NAND:
@@ -98,12 +117,13 @@ class Compiled:
         self._always: set[Key] = set()
         self._cells: list[Slots] = [np.zeros(0, np.int32)]
         self._groups = int(netlist.groups.max()) + 1
+        self._cell_phases: dict[int, int] = {}
 
         with waiting("Ordering the gates"):
             self._add_inputs()
-            cells = [self._add_cells(memory) for memory in netlist.memories]
-            self._add_logic(cells)
-            self._add_ends(cells)
+            self.first_cells = [self._add_cells(memory) for memory in netlist.memories]
+            self._add_logic()
+            self._add_ends()
             self.program = self._assemble()
 
     def _spare(self, count: int) -> Slots:
@@ -121,6 +141,8 @@ class Compiled:
         self._writer[out] = key
 
     def _phase(self, group: int, slots: Iterable[int]) -> int:
+        if self._cell_phases:
+            return self._cell_phases[group]
         keys = [self._writer[slot] for slot in slots if slot >= FIRST_NET]
         return max((key.phase + (key.group != group) for key in keys), default=0)
 
@@ -141,14 +163,14 @@ class Compiled:
         self._cells.append(cells)
         return sum(map(len, self._cells[:-1]))
 
-    def _add_logic(self, cells: list[int]) -> None:
+    def _add_logic(self) -> None:
         netlist, depths = self.netlist, defaultdict(int)
         pins = dict(enumerate((netlist.pins + FIRST_NET).tolist(), FIRST_NET))
         groups = dict(enumerate(netlist.groups.tolist(), FIRST_NET))
         drivers = enumerate(netlist.drivers.tolist(), FIRST_NET)
-        gates = {slot: driver for slot, driver in drivers if driver >= Driver.NOT}
+        gates = {slot: driver for slot, driver in drivers if driver >= Driver.WIRE}
         needs, reads = {slot: pins[slot] for slot in gates}, {}
-        for memory, start in zip(netlist.memories, cells, strict=True):
+        for memory, start in zip(netlist.memories, self.first_cells, strict=True):
             for port in memory.reads:
                 for slot in (port.data + FIRST_NET).tolist():
                     needs[slot] = (port.address + FIRST_NET).tolist()
@@ -161,6 +183,8 @@ class Compiled:
         except CycleError as error:
             name = netlist.names[error.args[1][0] - FIRST_NET]
             raise ToolError(f"the Verilog has a combinational loop through {name}") from None
+        if netlist.cells is not None:
+            self._cell_phases = _cell_phases(needs, groups)
         for slot in order:
             if slot in gates:
                 key = Key(self._phase(groups[slot], pins[slot]), groups[slot])
@@ -168,7 +192,8 @@ class Compiled:
                 self._emit(key, depths[slot], slot, *instruction(gates[slot], *pins[slot]))
             elif slot in reads and slot not in self._writer:
                 memory, port, start = reads[slot]
-                key = self._own_segment(self._phase(-1, needs[slot]), always=bool(memory.writes))
+                phase = self._phase(groups[slot] if self._cell_phases else -1, needs[slot])
+                key = self._own_segment(phase, always=bool(memory.writes))
                 self._ports[key] = Access.READ, port, start
                 self._writer |= dict.fromkeys((port.data + FIRST_NET).tolist(), key)
 
@@ -176,16 +201,16 @@ class Compiled:
         # Only a gate of that group is sure to hold that still; any other input needs a copy.
         for slot in flip_flops:
             source, group = pins[slot][0], groups[slot]
-            if source not in gates or groups[source] != group:
+            if gates.get(source, Driver.WIRE) == Driver.WIRE or groups[source] != group:
                 key, copy = Key(self._phase(group, [source]), group), int(self._spare(1)[0])
                 self._emit(key, depths[source] + 1, copy, source, LOW, HIGH, LOW)
                 source = copy
             self._emit(Key(0, group), 0, slot, source, slot, self.started, slot)
 
-    def _add_ends(self, cells: list[int]) -> None:
+    def _add_ends(self) -> None:
         """Memories are written after every read, and last of all the bench sees the outputs."""
         phase = max(key.phase for key in self._code) + 1
-        for memory, start in zip(self.netlist.memories, cells, strict=True):
+        for memory, start in zip(self.netlist.memories, self.first_cells, strict=True):
             for port in memory.writes:
                 self._ports[self._own_segment(phase, always=True)] = Access.WRITE, port, start
         none, outputs = np.zeros(0, np.int32), np.concatenate([*self.netlist.outputs.values()])
@@ -196,54 +221,38 @@ class Compiled:
         keys = sorted(self._code)
         numbers = {key: number for number, key in enumerate(keys)}
         segments = np.zeros(len(keys), SEGMENT)
-        code, wires, carried = [], [], defaultdict(list)
-        for number, (key, segment) in enumerate(zip(keys, segments, strict=True)):
-            # By depth, neighbouring instructions seldom wait for each other.
-            own = [line[1:] for line in sorted(self._code[key])]
-            segment["start"], segment["end"] = len(code), len(code) + len(own)
-            segment["always"] = key in self._always
-            code += own
-            read = {slot for line in own for slot in line[1:] if self._writer.get(slot) != key}
-            read |= {line[1] for line in own if line[3] == self.started}
-            if key in self._ports:
-                segment["access"], port, segment["cells"] = self._ports[key]
-                for field, nets in zip(MemoryPort._fields, port, strict=True):
-                    segment[field] = len(wires)
-                    wires += (nets + FIRST_NET).tolist()
-                segment["end_wires"] = len(wires)
-                given = port.address if segment["access"] == Access.READ else np.concatenate(port)
-                read |= {*(given + FIRST_NET).tolist()}
-            for slot in sorted(read & self._writer.keys()):
-                carried[number, numbers[self._writer[slot]]].append(slot)
-
-        pairs = sorted(carried)
-        spans = pairwise(np.cumsum([0, *(len(carried[pair]) for pair in pairs)]).tolist())
-        links = np.array(
-            [(*pair[::-1], *span) for pair, span in zip(pairs, spans, strict=True)], LINK
-        )
-        outgoing = np.argsort(links["source"], kind="stable").astype(np.int32)
-        for side, ends in (("in", links["sink"]), ("out", links["source"][outgoing])):
-            bounds = np.searchsorted(ends, np.arange(len(keys) + 1))
-            segments[f"first_{side}"], segments[f"end_{side}"] = bounds[:-1], bounds[1:]
-        slots = np.array([slot for pair in pairs for slot in carried[pair]], np.int32)
-        traced, places = np.unique(slots, return_inverse=True)
+        # By depth, neighbouring instructions seldom wait for each other.
+        code = np.array([line[1:] for key in keys for line in sorted(self._code[key])], np.uint32)
+        segments["end"] = np.cumsum([len(self._code[key]) for key in keys])
+        segments["start"][1:] = segments["end"][:-1]
+        segments["always"] = [key in self._always for key in keys]
+        segments["stage"] = np.digitize([key.phase for key in keys], [1, keys[-1].phase])
+        wires = []
+        for key, (access, port, cells) in self._ports.items():
+            segment = segments[numbers[key]]
+            segment["access"], segment["cells"] = access, cells
+            for field, nets in zip(MemoryPort._fields, port, strict=True):
+                segment[field] = len(wires)
+                wires += (nets + FIRST_NET).tolist()
+            segment["end_wires"] = len(wires)
 
         # A fault goes right after its net's instruction, or first in the segment of a read.
         nets = range(FIRST_NET, FIRST_NET + len(self.netlist))
         self.segment_of: Nets = np.array([numbers[self._writer[slot]] for slot in nets], np.int32)
         self.rank = self.netlist.groups * len(keys) + self.segment_of  # near nets rank alike
-        instructions = np.array(code, np.uint32)
         after = np.zeros(self.slots, np.int32)
-        after[instructions[:, 0]] = np.arange(len(code)) + 1
+        after[code[:, 0]] = np.arange(len(code)) + 1
         self.after: Nets = np.maximum(after[nets], segments["start"][self.segment_of])
-        return Program(
-            instructions,
-            segments,
-            links,
-            outgoing,
-            np.stack([slots, places], axis=1).astype(np.int32),
-            traced,
-            np.array(wires, np.int32),
-            np.concatenate(self._cells).astype(np.int32),
-            int(self.started),
-        )
+        cells = np.concatenate(self._cells).astype(np.int32)
+        return Program(code, segments, np.array(wires, np.int32), cells, int(self.started))
+
+
+def _cell_phases(needs: Mapping[int, list[int]], cells: Mapping[int, int]) -> dict[int, int]:
+    """A cell runs as a whole, after the cells that it reads. The flip-flops have phase 0."""
+    sources: dict[int, set[int]] = {cell: set() for cell in cells.values()}
+    for slot, pins in needs.items():
+        sources[cells[slot]] |= {cells[pin] for pin in pins if pin in needs} - {cells[slot]}
+    phases = {}
+    for cell in TopologicalSorter(sources).static_order():
+        phases[cell] = 1 + max((phases[source] for source in sources[cell]), default=0)
+    return phases

@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import wide
+from .activity import NO_READERS, readers_of
 from .bench import Bench, Ending, Log, gather
-from .cycles import Run, simulate
-from .faults import NO_FAULT, UPSET, NetFaults
-from .program import FIRST_NET, HIGH, LOW, Compiled, Program, Slots
-from .wide import MACHINES, Values
+from .cycles import simulate
+from .differences import NO_LINKS, links_of
+from .patches import NO_PATCHES, Patches, patched
+from .program import FIRST_NET, HIGH, LOW, Compiled, Slots
+from .segments import Run
+from .wide import MACHINES
 
 _TRACE_BYTES = 1 << 28
 
@@ -44,19 +47,21 @@ class Simulator:
         self._bench = self._build_bench()
         self._machines = int(self._spare(1)[0])
         self._trace = np.zeros((0, 0), np.uint8)
+        self._by_activity = compiled.netlist.cells is not None
+        self._links = NO_LINKS if self._by_activity else links_of(compiled.program)
 
     def record(self) -> Outcomes:
         """The fault-free run. Later runs then simulate only what differs from this one."""
-        traffic, width = self._traffic, -(-len(self._compiled.program.traced) // 8)
+        traffic, width = self._traffic, -(-len(self._links.traced) // 8)
         longest = len(traffic.setup) + traffic.timeout + 2 * traffic.interval * len(traffic.samples)
         self._trace = np.zeros((min(longest, _TRACE_BYTES // width), width), np.uint8)
-        clean, cycles = self._run(NO_FAULT, record=True)
+        clean, cycles = self._run(NO_PATCHES, record=True)
         self._trace = self._trace[:cycles]
         return clean
 
-    def under(self, faults: NetFaults) -> Outcomes:
-        """What each of up to MACHINES faults does by itself."""
-        return self._run(faults, record=False)[0]
+    def under(self, patches: Patches) -> Outcomes:
+        """What each of up to MACHINES machines does with its patches."""
+        return self._run(patches, record=False)[0]
 
     def _spare(self, count: int) -> Slots:
         self._slots += count
@@ -78,7 +83,7 @@ class Simulator:
             return int(nets[name][0]) + FIRST_NET if name in nets else LOW
 
         return Bench(
-            setup_pins=np.array([pins[name][at] for name, at in setup]),
+            setup_pins=np.array([pins[name][at] for name, at in setup], np.int32),
             setup=np.array(
                 [[step.get(name, 0) >> at & 1 for name, at in setup] for step in [*steps, {}]], bool
             ),
@@ -89,7 +94,7 @@ class Simulator:
             sent=self._spare(len(beats).bit_length()),
             sink=sink,
             sink_valid=output("m_axis_tvalid"),
-            sink_last=output("m_axis_tlast"),
+            sink_last=output("m_axis_tlast") if "m_axis_tlast" in nets else -1,
             sink_ready=int(pins["m_axis_tready"][0]),
             received=self._spare((samples * traffic.result_beats).bit_length()),
             results=int(self._spare(samples * traffic.result_beats * len(sink))[0]),
@@ -101,15 +106,18 @@ class Simulator:
             timeout=traffic.timeout,
         )
 
-    def _run(self, faults: NetFaults, *, record: bool) -> tuple[Outcomes, int]:
-        bench, count = self._bench, max(len(faults.net), 1)
-        values = wide.zeros(self._slots + 2 * MACHINES)
+    def _run(self, patches: Patches, *, record: bool) -> tuple[Outcomes, int]:
+        bench, count = self._bench, patches.machine.max(initial=0) + 1
+        program, masks, toggles = patched(self._compiled, patches, self._slots)
+        free = self._slots + len(masks)
+        readers = readers_of(program, free) if self._by_activity else NO_READERS
+        values = wide.zeros(free + len(readers.handed))
         values[self._compiled.high] = ~np.uint64(0)
-        program, upsets = self._inject(values, faults)
+        values[self._slots : free] = masks
 
         # With no clock nothing moves, so a stuck one is a hang that needs no simulation.
         taking_part = np.arange(MACHINES) < count
-        stopped = np.flatnonzero(faults.net == self._compiled.netlist.clock)
+        stopped = patches.machine[patches.net == self._compiled.netlist.clock]
         taking_part[stopped] = False
         values[self._machines] = np.packbits(taking_part, bitorder="little").view(np.uint64)
         log = Log(
@@ -119,8 +127,9 @@ class Simulator:
             due=np.full(MACHINES, len(bench.setup) - 1 + bench.timeout),
         )
         log.ending[stopped] = Ending.HANG
-        run = Run(self._machines, upsets, *np.zeros((2, len(program.segments)), bool))
-        cycles = simulate(values, program, bench, log, run, self._trace, record)
+        awake, ran = np.zeros((2, len(program.segments)), bool)
+        run = Run(self._machines, toggles, awake, ran, self._trace)
+        cycles = simulate(values, program, self._links, readers, bench, log, run, record)
 
         shape = bench.samples, bench.sink_beats, len(bench.sink) // 8
         octets = np.zeros((np.prod(shape), MACHINES), np.uint8)
@@ -129,30 +138,3 @@ class Simulator:
         results[np.arange(bench.samples) >= log.delivered[:count, None]] = 0
         endings = log.delivered[:count], log.ending[:count]
         return Outcomes(results, *endings, log.flagged[:count]), cycles
-
-    def _inject(self, values: Values, faults: NetFaults) -> tuple[Program, NDArray[np.int64]]:
-        """After each faulty net's driver comes `net = (net & keep) ^ toggle`, with a mask each."""
-        compiled, program = self._compiled, self._compiled.program
-        nets, which = np.unique(faults.net, return_inverse=True)
-        keep = self._slots + 2 * np.arange(len(nets))
-        machine, upset = np.arange(len(which)), faults.value == UPSET
-
-        bits = np.zeros((len(nets), 2, MACHINES), bool)
-        bits[:, 0] = True
-        bits[which, 0, machine], bits[which, 1, machine] = upset, faults.value == 1
-        masks = np.packbits(bits.reshape(-1, MACHINES), axis=1, bitorder="little").view(np.uint64)
-        values[self._slots :][: len(masks)] = masks
-        upsets = np.stack([faults.cycle, keep[which] + 1, machine], axis=1)[upset].astype(np.int64)
-
-        # Where one segment ends and the next starts, the earlier one's faults must come first.
-        order = np.argsort(compiled.segment_of[nets], kind="stable")
-        slot, owners = nets + FIRST_NET, compiled.segment_of[nets]
-        added = np.stack([slot, slot, np.full_like(slot, LOW), keep, keep + 1], axis=1)[order]
-        code = np.insert(program.instructions, compiled.after[nets[order]], added, axis=0)
-        segments = program.segments.copy()
-        counts = np.bincount(owners, minlength=len(segments))
-        segments["start"] += counts.cumsum() - counts
-        segments["end"] += counts.cumsum()
-        segments["always"][owners] = True
-        faulty = program._replace(instructions=code, segments=segments)
-        return faulty, upsets[upsets[:, 0].argsort()]

@@ -26,6 +26,7 @@ Wide = Any
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False}
 kernel = cached(**_OPTIONS)
 compiled = inner(**_OPTIONS)
+inlined = inner(**_OPTIONS, inline="always")
 
 _WORD, _WHOLE = ir.IntType(64), ir.IntType(MACHINES)
 _VECTOR = ir.VectorType(_WORD, WORDS)
@@ -92,7 +93,9 @@ def some(typing: Any, value: Any) -> Any:
     """Whether any machine has a 1."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.icmp_unsigned("!=", builder.bitcast(arguments[0], _WHOLE), _WHOLE(0))
+        words = builder.icmp_unsigned("!=", arguments[0], _VECTOR(None))
+        bits = ir.IntType(WORDS)
+        return builder.icmp_unsigned("!=", builder.bitcast(words, bits), bits(0))
 
     return types.boolean(value), build
 
@@ -106,6 +109,16 @@ def first(typing: Any, value: Any) -> Any:
         return builder.trunc(builder.cttz(whole, ir.IntType(1)(0)), _WORD)
 
     return types.int64(value), build
+
+
+@_native
+def lowest(typing: Any, word: Any) -> Any:
+    """The lowest bit that is set in one ordinary word."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(word), build
 
 
 @_native

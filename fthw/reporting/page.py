@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from .. import __version__
+from ..campaigns.harm import sums_by_class, worst_harm
 from ..campaigns.results import CampaignResult, Effect
 from ..core import numbers
 from ..core.balance import is_uneven
@@ -28,7 +29,6 @@ from ..studies.certificates import NOT_COVERED
 from ..studies.sweeps import TRIAL_SAMPLES
 from ..targets.verification import Verification
 from .evidence import Evidence, Saved, gather, on_words
-from .harm import sums_by_class, worst_harm
 from .heat_maps import bit_map, neuron_maps
 from .noise_plot import noise_figure
 from .replays import Replays

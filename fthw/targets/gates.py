@@ -14,7 +14,8 @@ from ..design.design import Design, Port, SlotWrite
 from ..design.streams import PAUSES, RESET_CYCLES, Outputs
 from ..fpga.tools import installed
 from ..logicsim.bench import Ending
-from ..logicsim.faults import NO_FAULT, NetFaults
+from ..logicsim.faults import NetFaults
+from ..logicsim.patches import NO_PATCHES
 from ..logicsim.program import Compiled
 from ..logicsim.simulator import Outcomes, Simulator, Traffic
 from .base import Job, Target
@@ -69,10 +70,10 @@ class Gates(Target):
     ) -> None:
         super().__init__(design, verilog=verilog)
         if net_fault is None:
-            netlist, self._fault = netlist_of(synthesize(design, verilog)), NO_FAULT
+            netlist, self._fault = netlist_of(synthesize(design, verilog)), NO_PATCHES
         else:
             netlist = netlist_of(synthesize_shipped(design, verilog))
-            self._fault = NetFaults.parse(netlist, net_fault)
+            self._fault = NetFaults.parse(netlist, net_fault).patches()
         self._compiled = Compiled(netlist)
 
     @classmethod

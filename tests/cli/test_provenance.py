@@ -113,8 +113,9 @@ def test_files_with_the_users_work_in_them_are_kept(design, command):
 
 
 def test_a_failed_parquet_write_is_one_line(design, command, monkeypatch):
-    write = pl.DataFrame.write_parquet
-    monkeypatch.setattr(pl.DataFrame, "write_parquet", lambda self, _: write(self, "/dev/full"))
+    write = Path.write_bytes
+    full = {".parquet": Path("/dev/full")}
+    monkeypatch.setattr(Path, "write_bytes", lambda at, data: write(full.get(at.suffix, at), data))
     done = command("faults", "out", *DATA, "--no-replay", "-o", "all.parquet")
     assert done.refused("all.parquet", "No space") and not Path("all.parquet").exists()
 

@@ -4,6 +4,7 @@ import pytest
 import fthw
 from fthw.logicsim import simulator
 from fthw.logicsim.bench import Ending
+from fthw.logicsim.differences import links_of
 from fthw.logicsim.faults import UPSET, NetFaults
 from fthw.logicsim.program import Compiled
 from fthw.logicsim.simulator import Outcomes
@@ -41,7 +42,9 @@ class Case:
         every = NetFaults(*np.divmod(np.arange(2 * len(self.netlist)), 2), None)
         every = every._replace(cycle=every.net * 0)
         batches = [slice(at, at + MACHINES) for at in range(0, len(every.net), MACHINES)]
-        runs = [(simulator or self.simulator).under(every.take(batch)) for batch in batches]
+        runs = [
+            (simulator or self.simulator).under(every.take(batch).patches()) for batch in batches
+        ]
         return Outcomes(*map(np.concatenate, zip(*runs, strict=True)))
 
 
@@ -62,7 +65,7 @@ def test_with_no_fault_the_gates_equal_the_integers(case):
 
 def test_equals_icarus_with_the_net_forced(case, tmp_path):
     faults = case.sample_of_faults(per_block=5, upsets=12)
-    got = case.simulator.under(faults)
+    got = case.simulator.under(faults.patches())
     assert_same(got, forced(case.design, case.codes, faults, tmp_path), faults.names(case.netlist))
 
     assert set(got.ending) == set(Ending)
@@ -77,14 +80,14 @@ def test_equals_icarus_on_the_digits_network(digits_mlp, tmp_path):
     case = Case(fthw.Design(digits_mlp), samples=3)
     faults = case.sample_of_faults(per_block=8, upsets=20)
     expected = forced(case.design, case.codes, faults, tmp_path)
-    assert_same(case.simulator.under(faults), expected, faults.names(case.netlist))
+    assert_same(case.simulator.under(faults.patches()), expected, faults.names(case.netlist))
 
 
 def test_skipping_what_equals_the_clean_run_changes_nothing(case, monkeypatch):
     unaided = case.under_every_fault(gate_simulator(case.design, case.compiled, case.codes))
     assert_same(case.under_every_fault(), unaided)
 
-    monkeypatch.setattr(simulator, "_TRACE_BYTES", 2 * len(case.compiled.program.traced))
+    monkeypatch.setattr(simulator, "_TRACE_BYTES", 2 * len(links_of(case.compiled.program).traced))
     short_trace = gate_simulator(case.design, case.compiled, case.codes)
     short_trace.record()
     assert_same(case.under_every_fault(short_trace), unaided)
@@ -92,8 +95,10 @@ def test_skipping_what_equals_the_clean_run_changes_nothing(case, monkeypatch):
 
 def test_a_fault_acts_alone_as_it_does_among_others(case):
     faults = case.sample_of_faults(per_block=12, upsets=20)
-    alone = [case.simulator.under(faults.take([at])) for at in range(len(faults.net))]
-    assert_same(map(np.concatenate, zip(*alone, strict=True)), case.simulator.under(faults))
+    alone = [case.simulator.under(faults.take([at]).patches()) for at in range(len(faults.net))]
+    assert_same(
+        map(np.concatenate, zip(*alone, strict=True)), case.simulator.under(faults.patches())
+    )
 
 
 def test_faults_called_equivalent_have_the_same_outcome(case):
@@ -106,5 +111,7 @@ def test_the_pauses_try_both_handshakes(case):
     case = Case(case.design, samples=20)
     faults = NetFaults.parse(case.netlist, "s_axis_tvalid:sa1", "m_axis_tready:sa1")
     assert (
-        (decoded(case.design, case.simulator.under(faults))[0] != case.clean).any(axis=(1, 2)).all()
+        (decoded(case.design, case.simulator.under(faults.patches()))[0] != case.clean)
+        .any(axis=(1, 2))
+        .all()
     )

@@ -9,23 +9,20 @@ from numpy.typing import NDArray
 from ...core.arrays import Codes
 from ...core.errors import CheckError, InputError, require_choice, require_integer
 from ...design.design import Design
-from ...design.judge import Judge, Tally
-from ...design.streams import RESET_CYCLES
+from ...design.judge import Judge
+from ...design.streams import RESET_CYCLES, Status
 from ...logicsim.bench import Ending
 from ...logicsim.faults import KINDS, UPSET, NetFaults
 from ...logicsim.netlist import Driver
 from ...logicsim.program import Compiled
-from ...logicsim.simulator import Outcomes
 from ...logicsim.wide import MACHINES
 from ...targets.gate_synthesis import netlist_of, synthesize_shipped
 from ...targets.gates import RUN_SAMPLES, decoded, gate_simulator, only_outputs
-from ..injector import Counter, Counts, Injector, listed
+from ..injector import MAX_UPSETS, Counter, Counts, Injector, listed
 from ..results import Places
 
 if TYPE_CHECKING:
     import polars as pl
-
-MAX_UPSETS = 10_000_000
 
 _LOSSES = {Ending.HANG: "hang", Ending.BROKEN: "broken stream"}
 
@@ -63,7 +60,7 @@ class GateInjector(Injector):
             synthesize_shipped(design, verilog) if synthesized is None else synthesized.tobytes()
         )
         self.netlist = netlist = netlist_of(self._synthesized)
-        self.signals = ("flagged",) if "error" in netlist.outputs else ()
+        self.signals = ("flagged", "silent") if "error" in netlist.outputs else ()
         self._compiled = Compiled(netlist)
         self._net_sites = np.strings.rstrip(netlist.blocks, " 0123456789")
 
@@ -116,13 +113,16 @@ class GateInjector(Injector):
 
         def count(places: Places) -> Counts:
             _, firsts, members = np.unique(self._classes[places], True, True)
-            run = simulator.under(self._simulated.take(places).take(firsts))
-            lost = len(judge) - run.delivered
-            totals = [
-                *_tally(judge, run, decoded(self.design, run)[0]),
-                *(lost * (run.ending == end) for end in _LOSSES),
-            ]
-            totals += [run.error.sum(1, np.int32)] if self.signals else []
+            run = simulator.under(self._simulated.take(places).take(firsts).patches())
+            lost, (codes, status) = (
+                np.arange(len(judge)) >= run.delivered[:, None],
+                decoded(self.design, run),
+            )
+            further = [lost & (run.ending == end)[:, None] for end in _LOSSES]
+            if self.signals:  # a sample that never comes has only `error` to speak for it
+                flagged = np.where(lost, run.error, status & Status.UNTRUSTED != 0)
+                further += [run.error, (lost | judge.failures(codes)) & ~flagged]
+            totals = Counts.with_losses(judge, codes, lost, further).arrays
             return Counts.of([total[members] for total in totals])
 
         return count
@@ -147,14 +147,3 @@ class GateInjector(Injector):
                 "kind": column(np.array(KINDS), value),
             }
         )
-
-
-def _tally(judge: Judge, run: Outcomes, outputs: Codes) -> Tally:
-    """A lost sample fails. It scores as a wrong class, or as a regression's output codes of 0."""
-    lost = np.arange(len(judge)) >= run.delivered[:, None]
-    tally = judge.tally(np.where(lost[..., None], judge.clean, outputs))
-    worth = 0 if judge.network.schema.classifies else judge.scores(np.zeros_like(judge.clean))
-    count, gain = lost.sum(1, np.int32), lost @ (worth - judge.scores(judge.clean))
-    witness = np.where(count, run.delivered, -1)
-    tally.add(slice(None), Tally(count, count, gain, witness, judge.count_by_class(lost)))
-    return tally

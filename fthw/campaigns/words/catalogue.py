@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.arrays import Codes
 from ...core.progress import waiting
 from ...design.design import Design
+from ...design.emulator import emulate
 from ...design.faults import BIT_KINDS, FaultList
 from ...design.judge import Judge
 from ...design.sites import Bank, Role, SiteKind
@@ -60,6 +62,12 @@ class WordInjector(Injector):
         return np.searchsorted(
             [bank.first for bank in faults.sites.banks][1:], faults.site, "right"
         )
+
+    def try_pairs(self, judge: Judge, pairs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        runs = [emulate(self.design, judge.codes, self.design.masks(pair)) for pair in pairs]
+        failed = judge.failures(np.array([run.codes for run in runs]))
+        silent = failed & ~np.array([run.untrusted for run in runs])
+        return failed.sum(axis=1), silent.sum(axis=1), failed.sum(axis=1)
 
     def strata(self) -> Codes:
         return self._bank_numbers(self.faults) * 64 + self.faults.bit

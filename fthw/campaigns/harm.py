@@ -1,8 +1,8 @@
 """A campaign's harm in words, for the terminal and the report alike."""
 
-from ..campaigns.results import CampaignResult, class_columns
 from ..core.numbers import amount, percent
 from ..design.judge import Judge
+from .results import CampaignResult, class_columns
 
 
 def worst_harm(result: CampaignResult, judge: Judge) -> str:

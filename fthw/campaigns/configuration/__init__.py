@@ -1,0 +1,1 @@
+"""Flips in the bits of an iCE40's bitstream."""
