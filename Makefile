@@ -12,7 +12,7 @@ test: setup
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-all: setup
-	@scripts/install-tool icebox_vlog "fpga-icestorm fpga-icestorm-chipdb" "IceStorm"
+	@scripts/install-tool icebox_vlog fpga-icestorm "IceStorm"
 	$(BIN)/pytest -n auto
 
 lint: .venv/installed
