@@ -5,10 +5,12 @@ import pytest
 
 import fthw
 from fthw.campaigns.words.fast.engine import Engine
+from fthw.core.activations import Activation
 from fthw.design.emulator import emulate
 from fthw.design.faults import FaultList
 from fthw.design.judge import Judge
 from tests.networks import random_inputs, random_network, random_protection, with_gains
+from tests.quantization.floats import mlp, samples
 
 
 def random_judge(network, samples, seed):
@@ -42,6 +44,13 @@ def test_random_networks(seed):
     network = random_network(seed)
     design = fthw.Design(network, lanes=1 + seed % 5)
     assert_equals_emulator(design, random_judge(network, 30, seed), checked=60)
+
+
+def test_faults_share_the_outcomes_of_a_fine_table():
+    x = samples(0, 40, 30)
+    network = fthw.quantize(mlp(sizes=(40, 3, 2), activation=Activation("silu")), x, bits=10)
+    assert len(network.layers[0].activation.table) == 4096
+    assert_equals_emulator(fthw.Design(network), Judge.of(network, x), checked=200)
 
 
 @pytest.mark.parametrize("seed", range(15))

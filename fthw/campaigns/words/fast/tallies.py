@@ -11,7 +11,8 @@ from ....design.judge import Tally
 from .outcomes import CHANGED, COUNT_BITS, FAILED, Variants, evaluate, kernel, level, part
 from .packing import Floats, Net, SoundRun
 
-MAX_LEVELS = 1024  # a neuron with more is too fine for its faults to share outcomes
+MAX_LEVELS = 1 << 14  # a neuron with more is too fine for its faults to share outcomes
+_FEW_LEVELS = 1024  # going through more pays only for a neuron with many faults
 _COUNT = (1 << COUNT_BITS) - 1
 
 
@@ -105,7 +106,7 @@ def tally_parameters(
         sums = run.sums[:, value].copy()
         rule = (net.up[value], net.down[value], half, even, low, high)
         faults = (source[first:end], factor[first:end], offset[first:end])
-        if shared and end - first >= 16:
+        if shared and end - first >= (16 if span <= _FEW_LEVELS else span // 16):
             reach = _reach(run, sums, largest_input, faults, rule, marks, levels)
             _mark_levels(net, run, layer, value, reach, marks, gains, variants)
             _look_up(run, sums, faults, rule, reach, marks, gains, levels, tally, first)
