@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 import fthw
-from fthw.cli.compare import spread
+from fthw.studies.comparison_results import with_interval
 from fthw.training.catalogue import every_objective
 
 from .common import show
@@ -43,7 +43,7 @@ def cell(name, data, kind, objective, seeds):
     [entry] = fthw.compare(data, [objective], **options).entries
     scale = 1 if classifies else 1e4
     errors = [entry.clean, *(each[:, 0] for each in entry.errors.values())]
-    means = (spread(scale * each.mean(keepdims=True), percent=classifies) for each in errors)
+    means = (with_interval(scale * each.mean(keepdims=True), percent=classifies) for each in errors)
     means = (f"{float(mean):g}" if "e" in mean else mean for mean in means)
     return " / ".join(means) + " †" * bool(entry.failed)
 

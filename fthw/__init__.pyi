@@ -29,6 +29,7 @@ from .quantization.quantizer import quantize as quantize
 from .reporting.page import report as report
 from .studies.certificates import certify as certify
 from .studies.comparison import compare as compare
+from .studies.fault_models import FaultModel as FaultModel
 from .studies.reliability import reliability as reliability
 from .studies.sweeps import sweep as sweep
 from .studies.vectors import select_vectors as select_vectors

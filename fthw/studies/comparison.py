@@ -1,8 +1,9 @@
-"""Objectives side by side: the same data, size, word length and faults, over several seeds."""
+"""Objectives side by side: the same size, word length and faults, over several seeds and splits."""
 
+import inspect
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,18 @@ import numpy as np
 from ..core.arrays import Reals, as_reals
 from ..core.dataset import Dataset
 from ..core.errors import InputError, require_choice, require_integer
-from ..core.network import Network
+from ..core.keywords import unknown_keyword
 from ..core.progress import log, progress
 from ..core.scores import scores_of
 from ..design.design import Design
+from ..design.protection import Protection
 from ..quantization.quantizer import quantize_quietly
 from ..training.catalogue import Objectives, every_objective
 from ..training.preparation import as_dataset
-from ..training.trainer import Training
+from ..training.trainer import Training, train
 from .certificates import certify
-from .fault_models import FAULT_MODELS, StuckBits
+from .comparison_results import Comparison, Entry
+from .fault_models import FaultModel, as_fault_model
 from .sweeps import MAX_TRIALS, sweep
 
 USUAL_OBJECTIVES = {
@@ -33,61 +36,9 @@ USUAL_FAULTS = {
 USUAL_HIDDEN = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One objective's networks and figures; every array has a row per seed.
+_HARDWARE = [field.name for field in fields(Design)[1:]]
 
-    An error is the share of wrong classes, or the mean squared error, of the quantized network on
-    the held-out rows. Uneven classes weigh equally. `errors` has a column per level of each model.
-    """
-
-    objective: str
-    networks: tuple[Network, ...]
-    seconds: Reals
-    clean: Reals
-    errors: dict[str, Reals]
-    certified: Reals
-
-    @property
-    def failed(self) -> int:
-        """How many of the runs ended without meeting their objective's own stopping rule."""
-        return sum(network.schema.training["outcome"] == "failed" for network in self.networks)
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """`levels` holds each fault model's levels, and `neurons` the k of `Entry.certified`."""
-
-    entries: tuple[Entry, ...]
-    levels: dict[str, Reals]
-    neurons: int
-    bits: int
-    samples: int
-
-    @property
-    def classifies(self) -> bool:
-        return self.entries[0].networks[0].schema.classifies
-
-    def __getitem__(self, objective: str) -> Entry:
-        return {entry.objective: entry for entry in self.entries}[objective]
-
-    def rows(self) -> list[dict[str, Any]]:
-        """A row per objective, seed, fault model and level. Level 0 is the fault-free network."""
-        return [
-            {
-                "objective": entry.objective,
-                "seed": network.schema.training["seed"],
-                "faults": model,
-                "level": level,
-                "error": error,
-            }
-            for entry in self.entries
-            for model, levels in self.levels.items()
-            for network, errors in zip(
-                entry.networks, np.c_[entry.clean, entry.errors[model]], strict=True
-            )
-            for level, error in zip([0.0, *levels.tolist()], errors.tolist(), strict=True)
-        ]
+Faults = Mapping[Any, Any] | Sequence[Any]
 
 
 def compare(
@@ -98,71 +49,80 @@ def compare(
     seed: int = 0,
     test: float = 0.3,
     bits: int = 8,
-    faults: Mapping[str, Any] | None = None,
+    faults: Faults | None = None,
     trials: int = 100,
     neurons: int = 1,
     **options: Any,
 ) -> Comparison:
     """Train each objective (or `"all"`) on `seeds` seeds from `seed` on, quantize, and sweep.
 
-    `faults` maps names of `sweep`'s models to their levels. `options` go to `train`.
+    Each seed draws its own split. `faults` maps `sweep`'s models, or your own, to their levels; or
+    lists them, for their usual levels. `options` go to `train` or to `Design`.
     """
-    kept, held_out = as_dataset(data).split(test=test)
+    own, trains = (inspect.signature(each).parameters.keys() for each in (compare, train))
+    known = sorted({*own, *trains, *_HARDWARE} - {"options", "objective"})
+    for name in options.keys() - known:
+        raise unknown_keyword("compare", name, known)
+    hardware = {name: options.pop(name) for name in _HARDWARE if name in options}
+    Protection.parse(str(hardware.get("protection", "none")))
+    data = as_dataset(data)
     seeds, bits = require_integer("seeds", seeds, 1), require_integer("bits", bits, 2, 16)
     seed = require_integer("seed", seed, 0, 2**62)
     require_integer("trials", trials, 20, MAX_TRIALS)
-    plans = _plans(kept, objectives, bits, options)
-    plan = next(iter(plans.values()))
-    require_integer("neurons", neurons, 0, sum(plan.recipe.hidden))
-    plan.schema.truth(held_out.y, len(held_out))
-    levels = {name: _levels(name, each) for name, each in (faults or USUAL_FAULTS).items()}
+    options = {name: value for name, value in options.items() if value is not None}
+    require_choice("kind", kind := options.get("kind", "mlp"), USUAL_OBJECTIVES)
+    options = ({"hidden": USUAL_HIDDEN} if kind == "mlp" else {"bits": bits}) | options
+    plans = _plans(data.split(test, seed)[0], objectives, options)
+    require_integer("neurons", neurons, 0, sum(next(iter(plans.values())).recipe.hidden))
+    models, levels = _fault_models(faults or USUAL_FAULTS)
 
-    def measure(plan: Training, seed: int) -> tuple[Any, ...]:
+    if seeds > 1 and (data.lags or data.times is not None):
+        log.warning("Rows in time order hold out their end, so every seed has the same split.")
+
+    def measure(objective: Any, kept: Dataset, held_out: Dataset, seed: int) -> tuple[Any, ...]:
         start = time.perf_counter()
-        network = replace(plan, recipe=replace(plan.recipe, seed=seed)).carry_out()
+        network = Training.check(kept, objective, seed=seed, **options).carry_out()
         seconds = time.perf_counter() - start
-        quantized = quantize_quietly(network, kept.x, bits)
-        design, samples = Design(quantized), (held_out.x, held_out.y)
+        quantized, schema = quantize_quietly(network, kept.x, bits), network.schema
+        design, samples = Design(quantized, **hardware), (held_out.x, held_out.y)
         clean = scores_of(quantized, *samples)
         sweeps = [
-            sweep(design, *samples, model=name, levels=each, trials=trials, seed=seed)
+            sweep(design, *samples, model=models[name], levels=each, trials=trials, seed=seed)
             for name, each in levels.items()
         ]
         scores = [clean.value, *(each.score.mean for each in sweeps)]
-        if clean.recall:  # classes are uneven
+        if uneven := bool(clean.recall) and not schema.multi_label:
             recalls = [[*clean.recall.values()]]
             recalls += [[recall.mean for recall in each.recall.values()] for each in sweeps]
             scores = [np.mean(each, axis=0) for each in recalls]
-        errors = [1 - score if plan.schema.classifies else score for score in scores]
+        errors = [1 - score if schema.classifies else score for score in scores]
         proof = certify(quantized, *samples, neurons=neurons)
-        return network, seconds, proof.balanced_share if clean.recall else proof.share, *errors
+        return network, seconds, proof.balanced_share if uneven else proof.share, *errors
 
     import torch  # noqa: F401  (here, so that loading it is not timed as the first objective's work)
 
-    entries = []
+    runs, sizes = {name: [] for name in plans}, []
     with progress("comparing", total=len(plans) * seeds, unit="network") as bar:
-        for name, plan in plans.items():
-            bar.set_postfix_str(name, refresh=False)
-            runs = []
-            for each in range(seed, seed + seeds):
-                runs.append(measure(plan, each))
+        for each in range(seed, seed + seeds):
+            kept, held_out = data.split(test, each)
+            sizes.append(len(held_out))
+            for name, plan in plans.items():
+                bar.set_postfix_str(name, refresh=False)
+                runs[name].append(measure(plan.objectives, kept, held_out, each))
                 bar.update()
-            networks, *figures = zip(*runs, strict=True)
-            seconds, certified, clean, *errors = map(np.array, figures)
-            by_model = dict(zip(levels, errors, strict=True))
-            entries.append(Entry(name, networks, seconds, clean, by_model, certified))
-    return Comparison(tuple(entries), levels, neurons, bits, len(held_out))
+    entries = []
+    for name, rows in runs.items():
+        networks, *figures = zip(*rows, strict=True)
+        seconds, certified, clean, *errors = map(np.array, figures)
+        by_model = dict(zip(levels, errors, strict=True))
+        entries.append(Entry(name, networks, seconds, clean, by_model, certified))
+    samples = round(sum(sizes) / seeds)
+    return Comparison(tuple(entries), models, levels, neurons, bits, samples, hardware)
 
 
-def _plans(
-    data: Dataset, objectives: Any, bits: int, options: dict[str, Any]
-) -> dict[str, Training]:
+def _plans(data: Dataset, objectives: Any, options: dict[str, Any]) -> dict[str, Training]:
     """Every run, checked before any starts. Of objectives not asked for by name, unfit ones go."""
-    options = {name: value for name, value in options.items() if value is not None}
-    kind = options.get("kind", "mlp")
-    require_choice("kind", kind, USUAL_OBJECTIVES)
-    options = ({"hidden": USUAL_HIDDEN} if kind == "mlp" else {"bits": bits}) | options
-    Training.check(data, "plain", **options)
+    kind = Training.check(data, "plain", **options).recipe.kind
     listed = [objectives] if isinstance(objectives, str) else list(objectives or [])
     by_name = bool(listed) and listed != ["all"]
     if not by_name:
@@ -184,11 +144,17 @@ def _plans(
     return plans
 
 
-def _levels(model: str, given: Any) -> Reals:
-    require_choice("the fault model", model, FAULT_MODELS)
-    levels = np.unique(as_reals(given, f"{model}'s levels"))
-    if not len(levels) or levels[0] <= 0:
-        raise InputError(f"{model} needs levels above 0; the fault-free network is always measured")
-    if model != StuckBits.name and levels[-1] > 1:  # the others are rates or variances
-        raise InputError(f"{model}'s levels must be from 0 to 1, not {levels[-1]:g}")
-    return levels
+def _fault_models(faults: Faults) -> tuple[dict[str, FaultModel], dict[str, Reals]]:
+    """By name, the models and their levels."""
+    listed = [faults] if isinstance(faults, str | FaultModel | type) else faults
+    pairs = listed.items() if isinstance(listed, Mapping) else [(each, None) for each in listed]
+    models, levels = {}, {}
+    for given, asked in pairs:
+        model = as_fault_model(given)
+        name = f"{model} #{len(models) + 1}" if str(model) in models else str(model)
+        asked = USUAL_FAULTS.get(name, model.levels) if asked is None else asked
+        models[name], levels[name] = model, np.unique(as_reals(asked, f"{name}'s levels"))
+        if not len(levels[name]) or levels[name][0] <= 0:
+            raise InputError(f"{name} needs levels above 0; no faults are always measured")
+        model.check(levels[name][-1])
+    return models, levels

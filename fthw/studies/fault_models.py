@@ -1,19 +1,25 @@
 """Random faults on many words at once: the fault models of the literature, on the integers."""
 
+import copy
+import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import ClassVar, NamedTuple
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from ..campaigns.words.fast.reruns import Parts, bank_masks
-from ..core.arrays import Codes, Reals
-from ..core.errors import InputError
+from ..core.arrays import Codes, Reals, as_reals
+from ..core.errors import InputError, require_choice
+from ..core.formats import Rounding
 from ..design.design import Design
-from ..design.faults import Mask
+from ..design.faults import Faults, Mask
 from ..design.sites import Bank, SiteKind
+from ..training.objective import spell
 
 
 class Draw(NamedTuple):
@@ -23,42 +29,95 @@ class Draw(NamedTuple):
     weights: Reals
 
 
-class FaultModel(ABC):
-    """A way in which parts of one design fail at random, more so at a higher level."""
+class FaultModel:
+    """A way in which parts fail at random, more so at a higher level.
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    level_name: ClassVar[str]
+    For your own, subclass this and override `faults` or `weights`. Several threads call them.
+    """
+
+    name: ClassVar[str] = ""
+    title: ClassVar[str] = ""
+    level_name: ClassVar[str] = "level"
+    levels: ClassVar[Sequence[float]] = ()  # those that are swept unless others are given
+    most_level: ClassVar[float] = math.inf
     single_fault_level: ClassVar[float | None] = None  # where a faulty part has just one fault
-    design: Design  # what the masks apply to
+    design: Design  # what the masks apply to, in the copy that `on` gives
 
-    @abstractmethod
-    def __init__(self, design: Design) -> None: ...
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
+        cls.title = vars(cls).get("title", cls.name)
 
-    @abstractmethod
-    def default_levels(self) -> Sequence[float]: ...
+    def faults(self, design: Design, level: float, random: Generator) -> Faults:
+        """Those of one part, such as `["L0.neuron.3:sa1"]`. Protection acts on them."""
+        raise InputError(f"the fault model {self.name} must override faults or weights")
 
-    @abstractmethod
+    def weights(self, codes: Any, layer: int, level: float, random: Generator) -> Any:
+        """A dense layer's weight codes, as [parts, neurons, inputs], once they are disturbed.
+
+        They are then rounded and saturated. This changes values, so protection does not act.
+        """
+        return codes
+
+    def on(self, design: Design) -> Self:
+        """A copy that draws parts of this design."""
+        if self._overrides("faults") and self._overrides("weights"):
+            raise InputError(f"the fault model {self.name} overrides both faults and weights")
+        bound = copy.copy(self)
+        bound._prepare(design)
+        return bound
+
     def draw(self, level: float, count: int, random: Generator) -> Draw:
-        """Parts with at least one fault each."""
+        """`count` parts. If `chance` is below 1, they must all have a fault."""
+        masks = {}
+        if self._overrides("weights"):
+            for bank, codes in _weights(self.design)[1].items():
+                each = np.repeat(codes.astype(np.float32)[None], count, axis=0)
+                new = as_reals(self.weights(each, bank.layer or 0, level, random), "the weights")
+                if new.shape != each.shape:
+                    raise InputError(f"{self.name} must keep the weights' shape, {each.shape}")
+                masks[bank.key] = Mask(0, bank.word.quantize(new, 0, Rounding.HALF_EVEN))
+            return Draw(Parts(count, masks), np.ones(count))
+        for part in range(count):
+            for site, mask in self.design.masks(self.faults(self.design, level, random)).items():
+                if (key := site.bank.key) not in masks:
+                    shape = (count, *site.bank.shape)
+                    masks[key] = Mask(np.full(shape, -1), np.zeros(shape, np.int64))
+                masks[key].keep[part, *site.index], masks[key].toggle[part, *site.index] = mask
+        return Draw(Parts(count, masks), np.ones(count))
+
+    def default_levels(self) -> Sequence[float]:
+        return self.levels
 
     def check(self, level: float) -> None:
-        if not 0 <= level <= 1:
-            raise InputError(f"the {self.level_name} must be from 0 to 1, not {level:g}")
+        if not 0 <= level <= self.most_level:
+            raise InputError(
+                f"the {self.level_name} must be from 0 to {self.most_level:g}, not {level:g}"
+            )
 
     def chance(self, level: float) -> float:
         """That a part has any fault. Sound parts need no trials, so tiny rates cost no more."""
         return float(level > 0)
 
+    def __str__(self) -> str:
+        settings = vars(self).items()
+        return spell(self.name, {name: x for name, x in settings if isinstance(x, Real | str)})
 
-class _Picks(FaultModel):
+    def _prepare(self, design: Design) -> None:
+        # Through `vars`, since a user's model may be a frozen dataclass.
+        vars(self)["design"] = _weights(design)[0] if self._overrides("weights") else design
+
+    def _overrides(self, hook: str) -> bool:
+        return getattr(type(self), hook) is not getattr(FaultModel, hook)
+
+
+class _Picks(FaultModel, ABC):
     """Each unit, a bit or a whole word, fails by itself at the rate given by the level.
 
     A few rare units do most of the harm. So that a sweep meets them, half of the draws take one
     unit with every bank equally likely and high bits favoured; the draw's weight undoes the bias.
     """
 
-    single_fault_level = 1e-15
+    most_level, single_fault_level = 1, 1e-15
 
     def _pick_from(self, design: Design, banks: Sequence[Bank], *, bits: bool) -> None:
         if not banks:
@@ -132,9 +191,10 @@ class StuckBits(_Picks):
     """k distinct bits, of any sites, each stuck at 0 or at 1 with equal chance."""
 
     name, title, level_name = "stuck-bits", "Stuck bits", "number of faults"
-    single_fault_level = 1
+    most_level, single_fault_level = math.inf, 1
+    units = sys.maxsize  # until there is a design
 
-    def __init__(self, design: Design) -> None:
+    def _prepare(self, design: Design) -> None:
         self._pick_from(design, design.sites.banks, bits=True)
 
     def default_levels(self) -> Sequence[float]:
@@ -161,12 +221,10 @@ class BitErrors(_Picks):
     """Each stored bit of the weights and biases reads inverted with chance p."""
 
     name, title, level_name = "bit-errors", "Bit errors in memory", "bit error rate"
+    levels = (1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 
-    def __init__(self, design: Design) -> None:
+    def _prepare(self, design: Design) -> None:
         self._pick_from(design, _banks(design, SiteKind.WEIGHT, SiteKind.BIAS), bits=True)
-
-    def default_levels(self) -> Sequence[float]:
-        return [1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2]
 
     def _toggled(self, bank: Bank, bits: Codes, random: Generator) -> tuple[Codes, Codes]:
         return 0 * bits, bits
@@ -176,14 +234,12 @@ class DeadNodes(_Picks):
     """Each hidden neuron is stuck at 0 with chance p."""
 
     name, title, level_name = "dead-nodes", "Dead hidden nodes", "node fault rate"
+    levels = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 
-    def __init__(self, design: Design) -> None:
+    def _prepare(self, design: Design) -> None:
         last = len(design.network.layers) - 1
         hidden = [bank for bank in _banks(design, SiteKind.NEURON) if bank.layer != last]
         self._pick_from(design, hidden, bits=False)
-
-    def default_levels(self) -> Sequence[float]:
-        return [0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4]
 
     def _toggled(self, bank: Bank, bits: Codes, random: Generator) -> tuple[Codes, Codes]:
         return bits, 0 * bits
@@ -193,17 +249,15 @@ class StuckWeights(_Picks):
     """Each weight, with chance p, is stuck at +W, 0 or -W: W is its layer's largest code."""
 
     name, title, level_name = "stuck-weights", "Weights stuck at +W, 0 or -W", "weight fault rate"
+    levels = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1)
 
-    def __init__(self, design: Design) -> None:
+    def _prepare(self, design: Design) -> None:
         bare, weights = _weights(design)
         self._pick_from(bare, list(weights), bits=False)
         self._stuck = {
             bank: np.clip(np.abs(codes).max() * np.array([1, 0, -1]), bank.word.min, bank.word.max)
             for bank, codes in weights.items()
         }
-
-    def default_levels(self) -> Sequence[float]:
-        return [1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1]
 
     def _toggled(self, bank: Bank, bits: Codes, random: Generator) -> tuple[Codes, Codes]:
         return bits, self._stuck[bank][random.integers(3, size=len(bits))] & bits
@@ -213,25 +267,25 @@ class WeightNoise(FaultModel):
     """Each weight w becomes w(1 + b), rounded and saturated; b is normal with this variance."""
 
     name, title, level_name = "weight-noise", "Multiplicative weight noise", "noise variance"
+    levels = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3)
+    most_level = 1
 
-    def __init__(self, design: Design) -> None:
-        self.design, self._weights = _weights(design)
-
-    def default_levels(self) -> Sequence[float]:
-        return [3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3]
-
-    def draw(self, level: float, count: int, random: Generator) -> Draw:
-        masks = {}
-        for bank, codes in self._weights.items():
-            noise = random.standard_normal((count, *codes.shape), np.float32)
-            noisy = np.rint(codes.astype(np.float32) * (1 + level**0.5 * noise))
-            masks[bank.key] = Mask(0, noisy.clip(bank.word.min, bank.word.max).astype(np.int64))
-        return Draw(Parts(count, masks), np.ones(count))
+    def weights(self, codes: Any, layer: int, level: float, random: Generator) -> Any:
+        return codes * (1 + level**0.5 * random.standard_normal(codes.shape, np.float32))
 
 
-FAULT_MODELS: dict[str, type[FaultModel]] = {
-    model.name: model for model in (StuckBits, BitErrors, DeadNodes, StuckWeights, WeightNoise)
+FAULT_MODELS: dict[str, FaultModel] = {
+    model.name: model() for model in (StuckBits, BitErrors, DeadNodes, StuckWeights, WeightNoise)
 }
+
+
+def as_fault_model(given: Any) -> FaultModel:
+    """A name, a `FaultModel`, or a subclass that needs no settings."""
+    if isinstance(given, type) and issubclass(given, FaultModel):
+        return given()
+    if not isinstance(given, FaultModel):
+        require_choice("the fault model", given, FAULT_MODELS)
+    return given if isinstance(given, FaultModel) else FAULT_MODELS[str(given)]
 
 
 def models_for(design: Design) -> list[str]:
@@ -239,6 +293,6 @@ def models_for(design: Design) -> list[str]:
     names = []
     for name, model in FAULT_MODELS.items():
         with suppress(InputError):
-            model(design)
+            model.on(design)
             names.append(name)
     return names

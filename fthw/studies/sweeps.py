@@ -9,7 +9,7 @@ from ..campaigns.threads import thread_pool, usable_cores
 from ..campaigns.words.fast.reruns import Reruns
 from ..core.arrays import Codes, Reals, as_reals
 from ..core.balance import in_proportion, is_uneven
-from ..core.errors import InputError, require_choice, require_integer
+from ..core.errors import InputError, require_integer
 from ..core.numbers import percent, score
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
@@ -17,7 +17,7 @@ from ..core.results import Cells, Result
 from ..core.schema import Label
 from ..design.judge import Judge
 from ..hdl.exporting import Source, as_design
-from .fault_models import FAULT_MODELS, FaultModel
+from .fault_models import FaultModel, as_fault_model
 
 TRIAL_SAMPLES = 256  # parts differ more than samples do, so more trials beat longer ones
 TRIALS = 400
@@ -44,7 +44,7 @@ class Sweep(Result):
     Where classes are uneven or multi-label, `recall` has each one's share that is found.
     """
 
-    model: type[FaultModel]
+    model: FaultModel
     levels: Reals
     failure: Estimate
     score: Estimate
@@ -95,7 +95,7 @@ def sweep(
     x: Any,
     y: Any = None,
     *,
-    model: str = "stuck-bits",
+    model: str | FaultModel = "stuck-bits",
     levels: Any = None,
     trials: int = TRIALS,
     seed: int = 0,
@@ -108,14 +108,14 @@ def sweep(
     A level's result depends on the seed, and not on which other levels are asked for.
     """
     design = as_design(design)
-    require_choice("the fault model", model, FAULT_MODELS)
+    model = as_fault_model(model)
     trials, seed = (
         require_integer("trials", trials, 20, MAX_TRIALS),
         require_integer("seed", seed, 0),
     )
     if not 0.5 <= confidence <= 0.99:
         raise InputError(f"confidence must be from 0.5 to 0.99, not {confidence}")
-    faults = FAULT_MODELS[model](design)
+    faults = model.on(design)
     levels = as_reals(faults.default_levels() if levels is None else levels, "levels").ravel()
     if not len(levels):
         raise InputError("a sweep needs at least one level")
@@ -126,7 +126,7 @@ def sweep(
     runs = _Trials(faults, judge, seed)
     extremes, rows = runs.extremes(), np.zeros((len(levels), 3, 1 + len(runs.clean_scores)))
     with (
-        progress(model, total=trials * np.count_nonzero(levels), unit="trial") as bar,
+        progress(model.name, total=trials * np.count_nonzero(levels), unit="trial") as bar,
         thread_pool(min(usable_cores(), _MOST_THREADS)) as pool,
     ):
         tasks = {
@@ -146,7 +146,7 @@ def sweep(
         for clean, gain in zip(runs.clean_scores, gains, strict=True)
     )
     return Sweep(
-        model=type(faults),
+        model=model,
         levels=levels,
         failure=Estimate(*failure),
         score=scores,
@@ -193,14 +193,14 @@ class _Trials:
         Accuracy can fall to 0. A squared error has no useful bound, so the worst of many single
         faults in the unprotected design stands in for one.
         """
-        model, judge = type(self._faults), self._whole
+        model, judge = self._faults, self._whole
         ends = np.zeros((2, 1 + len(self.clean_scores)))
         ends[1, 0] = 1
         if judge.truth is not None and judge.network.schema.classifies:
             ends[0, 1:] = -self.clean_scores
         elif judge.truth is not None and (level := model.single_fault_level):
             bare = _Trials(
-                model(replace(self._faults.design, protection="none")), judge, self._seed
+                model.on(replace(self._faults.design, protection="none")), judge, self._seed
             )
             firsts = range(0, _PILOT_TRIALS, _TRIALS_PER_TASK)
             ends[1, 1] = max(bare(level, first, _PILOT_TRIALS)[:, 2].max() for first in firsts)

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -53,7 +55,7 @@ def test_quick_reruns_of_any_draw_equal_the_emulator_word_by_word(seed):
     design = fthw.Design(random_network(seed), lanes=1 + seed % 3, protection=protection)
     codes, random = random_inputs(design.network, 20), np.random.default_rng(seed)
     for name in models_for(design):
-        model = FAULT_MODELS[name](design)
+        model = FAULT_MODELS[name].on(design)
         reruns = Reruns(model.design, codes)
         for level in (model.default_levels()[0], model.default_levels()[-1] if seed % 2 else 1):
             parts = model.draw(level, 1 + seed % 4, random).parts
@@ -74,20 +76,20 @@ def test_quick_reruns_of_any_draw_equal_the_emulator_word_by_word(seed):
 def test_reruns_stay_exact_where_float32_would_not():
     design = fthw.Design(random_network(1, sizes=[784, 2], bits=16, task="classification"))
     codes = random_inputs(design.network, 8)
-    parts = BitErrors(design).draw(0.5, 2, np.random.default_rng(0)).parts
+    parts = BitErrors().on(design).draw(0.5, 2, np.random.default_rng(0)).parts
     due = [emulate(design, codes, masks).codes for masks in word_by_word(design, parts)]
     assert np.array_equal(Reruns(design, codes).outputs(parts), due)
 
 
 @pytest.mark.parametrize("k", [1, 5, 300])
 def test_stuck_bits_are_k_distinct_bits(design, k):
-    drawn = bits_of(design, StuckBits(design).draw(k, 20, np.random.default_rng(0)))
+    drawn = bits_of(design, StuckBits().on(design).draw(k, 20, np.random.default_rng(0)))
     assert list(map(len, drawn)) == [k] * 20
     assert all(stuck for bits in drawn for _, _, stuck, _ in bits)
 
 
 def test_weights_undo_the_favour_shown_to_rare_sites(design):
-    model = StuckBits(design)
+    model = StuckBits().on(design)
     draw = model.draw(3, 4000, np.random.default_rng(0))
     on_lanes = [
         sum(site.bank.kind == "lane" for site, *_ in bits) for bits in bits_of(design, draw)
@@ -100,7 +102,7 @@ def test_weights_undo_the_favour_shown_to_rare_sites(design):
 
 @pytest.mark.parametrize("rate", [1e-12, 1e-3, 0.05])
 def test_bit_errors_invert_stored_bits_at_their_rate(design, rate):
-    model, random = BitErrors(design), np.random.default_rng(0)
+    model, random = BitErrors().on(design), np.random.default_rng(0)
     stored = [bank for bank in design.sites.banks if bank.kind in ("weight", "bias")]
     drawn = bits_of(design, model.draw(rate, 500, random))
     assert all(site.bank in stored and not stuck for bits in drawn for site, _, stuck, _ in bits)
@@ -110,12 +112,14 @@ def test_bit_errors_invert_stored_bits_at_their_rate(design, rate):
 
 def test_dead_nodes_are_the_hidden_neurons_at_zero(design):
     dead = [f"L{at}.neuron.{j}:sa0" for at, count in enumerate((8, 7)) for j in range(count)]
-    parts = DeadNodes(design).draw(1, 2, np.random.default_rng(0)).parts
+    parts = DeadNodes().on(design).draw(1, 2, np.random.default_rng(0)).parts
     assert word_by_word(design, parts) == [design.masks(dead)] * 2
 
 
 def test_stuck_weights_hold_the_layers_largest_size_or_zero(digits_mlp):
-    masks = StuckWeights(fthw.Design(digits_mlp)).draw(1, 1, np.random.default_rng(0)).parts.masks
+    masks = (
+        StuckWeights().on(fthw.Design(digits_mlp)).draw(1, 1, np.random.default_rng(0)).parts.masks
+    )
     for at, layer in enumerate(digits_mlp.layers):
         weights, mask = layer.weights, masks[BankKey(Role.WEIGHT, at)]
         values, counts = np.unique(mask(weights), return_counts=True)
@@ -125,7 +129,7 @@ def test_stuck_weights_hold_the_layers_largest_size_or_zero(digits_mlp):
 
 def test_weight_noise_has_its_variance_and_spares_centres():
     network = random_network(0, sizes=[3, 200, 20], bits=16, radial=True)
-    draw = WeightNoise(fthw.Design(network)).draw(0.01, 2, np.random.default_rng(0))
+    draw = WeightNoise().on(fthw.Design(network)).draw(0.01, 2, np.random.default_rng(0))
     [(label, mask)], layer = draw.parts.masks.items(), network.layers[1]
     weights, (noisy, other) = layer.weights, mask(layer.weights)
     clear = (abs(weights) > 500) & (abs(weights) < 20_000)  # of rounding, and of saturation
@@ -139,3 +143,43 @@ def test_models_with_nothing_to_act_on_are_left_out(design):
     assert models_for(design) == list(FAULT_MODELS)
     assert "bit-errors" not in models_for(fthw.Design(design.network, arch="unrolled"))
     assert "dead-nodes" not in models_for(fthw.Design(random_network(0, sizes=[3, 2])))
+
+
+@dataclass(frozen=True)
+class Held(fthw.FaultModel):
+    code: int
+
+    def faults(self, design, level, random):
+        return [f"L0.neuron.{at}:={self.code}" for at in range(int(level))]
+
+
+def test_your_own_faults_give_what_the_emulator_does(digits, digits_mlp):
+    design, x, y = fthw.Design(digits_mlp), digits[1].x[:100], digits[1].y[:100]
+    curve = fthw.sweep(design, x, y, model=Held(255), levels=[0, 3], trials=20)
+    outputs = fthw.run(design, x, faults=Held(255).faults(design, 3, None))
+    assert curve.score.mean.tolist() == pytest.approx(
+        [curve.clean_score, np.mean(outputs.argmax(1) == y)]
+    )
+    assert curve.failure.mean[1] > 0.1 and str(curve.model) == "Held:code=255"
+
+
+def test_your_own_weights_are_rounded_and_saturated(design):
+    class Drift(fthw.FaultModel):
+        def weights(self, codes, layer, level, random):
+            return codes * (1 + level * layer)
+
+    masks = Drift().on(design).draw(0.3, 2, np.random.default_rng(0)).parts.masks
+    for at, layer in enumerate(design.network.layers):
+        wanted = (layer.weights * (1 + 0.3 * at)).clip(-128, 127)
+        assert np.abs(masks[BankKey(Role.WEIGHT, at)](layer.weights) - wanted).max() <= 0.5001
+
+
+def test_a_model_that_does_nothing_is_refused(design):
+    class Idle(fthw.FaultModel):
+        pass
+
+    x = random_inputs(design.network, 5)
+    with pytest.raises(fthw.InputError, match="at least one level"):
+        fthw.sweep(design, x, model=Idle)
+    with pytest.raises(fthw.InputError, match="Idle must override faults or weights"):
+        fthw.sweep(design, x, model=Idle, levels=[1])
