@@ -17,6 +17,7 @@ from ..core.schema import Scaling, Schema
 from .tracing import Values
 
 PROBES = 48
+_AT_CENTRES = slice(1, None, 4)  # of the probes of an RBF network
 
 Outputs = Sequence[str | int] | str | int | None
 
@@ -68,9 +69,19 @@ def checked_network(
     # The original also loses digits where it subtracts an offset far larger than the scale.
     inputs, unit = network.schema.inputs, np.finfo(np.float16 if half else np.float32).eps
     precision = max(1e-3, unit * (50 + 10 * np.abs(inputs.offset / inputs.scale).max()))
-    allowed = precision * max(np.abs(expected).max(), 1e-3) + _cancelled(network, dtype)
-    if not (errors <= allowed).all():
+    allowed = precision * max(np.abs(expected).max(), 1e-3)
+    if not (errors <= allowed + _cancelled(network, dtype)).all():
         raise InputError(f"its outputs differ from a dense chain's by up to {errors.max():.3g}")
+    at_centres, usual = (
+        errors[_AT_CENTRES].max(),
+        np.abs(expected.reshape(found.shape)[_AT_CENTRES]),
+    )
+    if min(_cancelled(network, dtype), at_centres) > 1e-4 * usual.max():
+        log.warning(
+            "the model's weights are so large that rounding shows in its own outputs, and the "
+            "import differs by %.2g at its centres; fthw.refit or --refit finds smaller ones",
+            at_centres,
+        )
     return network
 
 
@@ -134,6 +145,7 @@ def _probes(network: Network) -> Reals:
         reach = np.sqrt(np.broadcast_to(first.width, len(first.weights))[nodes] / features)
         near = first.weights[nodes] + random.normal(0, 0.7, x.shape) * reach[:, None]
         x = np.where(np.arange(PROBES)[:, None] % 4, near, x)
+        x[_AT_CENTRES] = first.weights[nodes[_AT_CENTRES]]
         scale = network.schema.inputs.scale
         x = np.where(scale > 1e25, x / scale, x)  # a feature that it does not read
     return network.schema.inputs.undo(x)

@@ -26,6 +26,7 @@ from .preparation import scaled
 from .recipe import Recipe
 
 VARIANCES = np.geomspace(1e-7, 3e-2, 12).tolist()  # the values of S_β that are tried
+_FEWEST_SPLIT = 40
 _SAMPLED_ROWS = 2000  # nodes and S_β are chosen on this many rows, or on 8 a node
 
 
@@ -62,20 +63,25 @@ def fit_rbf(
         distances = squared_distances(x, x.new_tensor(radial.weights)).clamp_min(0)
         fit = regression(distances, x.new_tensor(radial.width), y, constant=recipe.constant)
 
-        def solve(chosen: Sequence[Objective]) -> Network:
+        def solve(chosen: Sequence[Objective], fit: Regression) -> Network:
             theta = _output_weights(fit, chosen, schema).cpu().numpy()
             layers = [radial, Dense(theta[:nodes].T, theta[-1] if recipe.constant else None)]
             return Network(layers, schema, input_limits=start and start.input_limits)
 
+        judged, tried = rows, fit
+        if start and len(rows) >= _FEWEST_SPLIT:  # a node on every row can fit any noise
+            judged, rest = np.split(rows, [len(rows) // 4])
+            tried = replace(fit, phi=fit.phi[rest], y=fit.y[rest])
+
         def quantized_error(chosen: Sequence[Objective]) -> float:
-            sample = data.x[rows]
-            outputs = quantize_quietly(solve(chosen), sample, recipe.bits).forward(sample)
-            return float(np.mean((schema.outputs.apply(outputs) - targets[rows]) ** 2))
+            quantized = quantize_quietly(solve(chosen, tried), data.x[rows], recipe.bits)
+            outputs = schema.outputs.apply(quantized.forward(data.x[judged]))
+            return float(np.mean((outputs - targets[judged]) ** 2))
 
         if any(map(_lacks_variance, objectives)):
             trials = [_with_variance(objectives, variance) for variance in VARIANCES]
             objectives = min(progress("finding S_β", trials), key=quantized_error)
-        return solve(objectives), objectives, facts
+        return solve(objectives, fit), objectives, facts
 
 
 def _targets(schema: Schema, truth: NDArray[Any]) -> Reals:

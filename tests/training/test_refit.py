@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.interpolate import RBFInterpolator
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
@@ -54,3 +55,18 @@ def test_classifiers_and_other_objectives(classes):
 def test_an_mlp_is_refused(digits_mlp, digits):
     with pytest.raises(fthw.InputError, match="only an RBF network"):
         fthw.refit(digits_mlp, digits[0].x)
+
+
+def test_a_node_on_every_row_does_not_fit_the_noise():
+    x = RANDOM.normal(size=(600, 6))
+    y = x[:, 0] + RANDOM.normal(0, 1, len(x))
+    network = fthw.from_sklearn(KernelRidge(1e-6, kernel="rbf").fit(x[:150], y[:150]))
+    refitted = fthw.refit(network, x[:150], y[:150])
+    assert refitted.score(x[150:], y[150:]) < 1.7 < network.score(x[150:], y[150:])
+
+
+def test_an_original_that_is_lost_in_its_own_rounding_gets_a_warning(caplog):
+    fthw.from_sklearn(RBFInterpolator(X, Y, kernel="gaussian", epsilon=3))
+    assert not caplog.text
+    fthw.from_sklearn(RBFInterpolator(X, Y, kernel="gaussian", epsilon=0.3))
+    assert "rounding shows in its own outputs" in caplog.text
