@@ -30,8 +30,10 @@ def replicate(network: Network, copies: int) -> Network:
         for name in "bias", "width":
             if np.ndim(values := getattr(layer, name, 0)):
                 changes[name] = np.tile(values, rows)
-        if isinstance(layer, Dense) and isinstance(slopes := layer.activation.slope, tuple):
-            changes["activation"] = replace(layer.activation, slope=slopes * rows)
+        if isinstance(layer, Dense):
+            changes["weight_formats"] = None  # a share of a weight is not on its grid
+            if isinstance(slopes := layer.activation.slope, tuple):
+                changes["activation"] = replace(layer.activation, slope=slopes * rows)
         layers.append(replace(layer, **changes))
     return replace(network, layers=layers)
 

@@ -134,5 +134,6 @@ def test_binary_networks_are_exact_in_integers(tmp_path, scale, norm, rtl):
         (1, 2)
     ] * 3
     assert np.array_equal(quantized.forward(x), expected)
+    assert np.array_equal(fthw.replicate(network, 2).forward(x), expected)
     if rtl:
         assert_runs_in_rtl(network, x)
