@@ -1,6 +1,7 @@
 """A saved campaign as a `CampaignResult` again."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,68 +9,100 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..core.arrays import Codes
 from ..core.errors import InputError
 from ..core.files import PathLike
-from .result_files import read_table
+from .result_files import read_about, read_blocks
 from .results import CampaignResult, Confirmation, Effect, Places, Sampling, class_columns
 
 
 def load_results(path: PathLike) -> CampaignResult:
     """What `CampaignResult.save` or `fthw faults -o` wrote. Its `faults` are their names."""
     try:
-        return _build(*read_table(Path(path)))
+        return _build(Path(path))
     except InputError:
         raise
     except (pl.exceptions.PolarsError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
-@dataclass(frozen=True, eq=False)
-class _Saved:
-    """A catalogue of the faults at `places` only."""
+@dataclass(frozen=True, eq=False, repr=False)
+class _Saved(Sequence[str]):
+    """A catalogue of the faults at `places` only, or of them all, and the list of their names.
+
+    `rows` stay in the file's order, since sorting them would hold every name twice.
+    """
 
     rows: pl.DataFrame
-    places: np.ndarray
+    order: pl.Series  # per fault, its row
+    places: Codes | None
     origin: dict[str, Any]
 
     def describe(self, places: Places) -> pl.LazyFrame:
-        at = places if isinstance(places, slice) else np.searchsorted(self.places, places)
-        return self.rows[at].lazy()
+        if self.places is not None and not isinstance(places, slice):
+            places = np.searchsorted(self.places, places)
+        return self.rows.lazy().select(pl.all().gather(self.order[places]))
 
     def provenance(self) -> dict[str, Any]:
         return self.origin
 
+    def __len__(self) -> int:
+        return len(self.order)
 
-def _build(rows: pl.DataFrame, about: dict[str, Any]) -> CampaignResult:
-    def column(name: str, kind: type[pl.DataType]) -> np.ndarray:
-        if name != "score" and rows[name].has_nulls():
-            raise ValueError(f"the column {name} has empty cells")
-        return rows[name].cast(kind).to_numpy(writable=True)
+    def __getitem__(self, at: Any) -> Any:
+        return self.rows["fault"][self.order[int(at) if isinstance(at, np.integer) else at]]
 
-    places, sampling = column("place", pl.Int64), about["sampling"]
-    if sampling:
-        sampling |= {"interval": tuple(sampling["interval"])}
-        sampling = Sampling(places=places, weight=column("weight", pl.Float64), **sampling)
-    columns = [pl.col(name) for name in about["columns"]]
-    if Effect.NEVER_EXCITED in about["outcomes"]:
-        columns.append((pl.col("outcome") != str(Effect.NEVER_EXCITED)).alias("excited"))
-    described = rows.select(columns)
-    names: Any = described["fault"]
+    def __iter__(self) -> Iterator[str]:
+        return iter(self[:])
+
+
+def _build(path: Path) -> CampaignResult:
+    about = read_about(path)
+    count, sampling = about["faults"], about["sampling"]
     sizes = np.array(about.get("class_sizes", [about["samples"]]))  # version 1 has no classes
-    by_class = [column(name, pl.Int32) for name in class_columns(sizes) or ["failed"]]
-    upsets = (rows["site"] == "upset").to_numpy()
+    by_class = np.empty((len(sizes), count), np.int32)
+    counted = ("changed", "failed", "witness", *about["mishaps"], *about["signals"])
+    arrays: dict[str, Any] = dict(zip(class_columns(sizes), by_class, strict=False))
+    arrays |= {name: np.empty(count, np.int32) for name in (*counted, "place")}
+    arrays |= {name: np.empty(count) for name in ("score", *["weight"] * bool(sampling))}
+    described = _read(path, about, arrays)
+    order = arrays["place"].argsort().astype(np.uint32)
+    for array in arrays.values():
+        array[:] = array[order]
+    places = arrays["place"].astype(np.int64) if sampling else None
+    saved = _Saved(described, pl.Series(order), places, about["provenance"])
+    if places is not None:
+        sampling |= {"interval": tuple(sampling["interval"])}
+        sampling = Sampling(places=places, weight=arrays["weight"], **sampling)
+    upsets = (described["site"] == "upset").to_numpy()[order]
     return CampaignResult(
-        faults=names,
-        **{name: column(name, pl.Int32) for name in ("changed", "failed", "witness")},
+        faults=saved,
+        **{name: arrays[name] for name in ("changed", "failed", "witness", "score")},
         **{name: about[name] for name in ("metric", "target", "leaves_out")},
-        failed_by_class=np.column_stack(by_class),
+        failed_by_class=by_class.T if len(sizes) > 1 else arrays["failed"][:, None],
         class_sizes=sizes,
         transient=upsets if upsets.any() else None,
-        score=column("score", pl.Float64),
         clean_score=math.nan if about["clean_score"] is None else about["clean_score"],
-        catalogue=_Saved(described, places, about["provenance"]),
-        mishaps={name: column(name, pl.Int32) for name in about["mishaps"]},
-        signals={name: column(name, pl.Int32) for name in about["signals"]},
+        catalogue=saved,
+        mishaps={name: arrays[name] for name in about["mishaps"]},
+        signals={name: arrays[name] for name in about["signals"]},
         sampling=sampling,
         confirmation=about["confirmation"] and Confirmation(**about["confirmation"]),
     )
+
+
+def _read(path: Path, about: dict[str, Any], arrays: dict[str, Any]) -> pl.DataFrame:
+    """Fill `arrays` from the columns of their names, and give those that describe the faults."""
+    columns = [pl.col(name) for name in about["columns"]]
+    if Effect.NEVER_EXCITED in about["outcomes"]:
+        columns.append((pl.col("outcome") != str(Effect.NEVER_EXCITED)).alias("excited"))
+    types = {name: pl.Series(array[:0]).dtype for name, array in arrays.items()}
+    parts, first = [], 0
+    for block in read_blocks(path, about):
+        for column in block.select(*arrays).cast(pl.Schema(types)):
+            if column.name != "score" and column.has_nulls():
+                raise ValueError(f"the column {column.name} has empty cells")
+            arrays[column.name][first : first + len(block)] = column.to_numpy()
+        parts.append(block.select(columns))
+        first += len(block)
+    return pl.concat(parts)

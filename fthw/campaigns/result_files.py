@@ -8,8 +8,9 @@ that any program reads the file with no options, and sorting it in a spreadsheet
 import hashlib
 import io
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -18,6 +19,7 @@ from ..core.files import PathLike, replacing, require_replaceable
 
 VERSION = 2
 _OWN_COLUMNS = {"fault", "outcome", "changed", "failed", "witness", "place", "about"}
+_BLOCK_BYTES, _BLOCK_ROWS = 1 << 22, 1 << 17  # of CSV, and of Parquet
 
 
 def require_writable(path: PathLike) -> None:
@@ -44,8 +46,8 @@ def write_table(path: PathLike, rows: pl.DataFrame, about: dict[str, Any]) -> No
             raise ToolError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
 
 
-def read_table(path: Path) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The rows in the order of the campaign's list, and what `about` holds."""
+def read_about(path: Path) -> dict[str, Any]:
+    """What the column `about` holds, checked."""
     if not path.is_file():
         raise InputError(f"there is no results file {path}")
     if not _is_ours(path):
@@ -55,11 +57,41 @@ def read_table(path: Path) -> tuple[pl.DataFrame, dict[str, Any]]:
         raise InputError(f"{path} has version {about['version']}; upgrade fthw")
     if about.pop("sha256", None) != _hash(about) and about["version"] != 1:
         raise InputError(f"{path} is damaged: the text in its column `about` has changed")
-    types = {name: _type(kind) for name, kind in about["columns"].items()}
-    rows = _scan(path).drop("about").cast(types | {"place": pl.Int64}).sort("place").collect()
-    if len(rows) != about["faults"]:
-        raise InputError(f"{path} has {len(rows):,} of its {about['faults']:,} rows")
-    return rows, about
+    return about
+
+
+def read_blocks(path: Path, about: dict[str, Any]) -> Iterator[pl.DataFrame]:
+    """The rows in the file's order, a few at a time, since there may be millions."""
+    types, count = {name: _type(kind) for name, kind in about["columns"].items()}, 0
+    for block in _blocks(path):
+        count += len(block)
+        if count <= about["faults"]:
+            yield block.cast(types)
+    if count != about["faults"]:
+        raise InputError(f"{path} has {count:,} of its {about['faults']:,} rows")
+
+
+def _blocks(path: Path) -> Iterator[pl.DataFrame]:
+    """polars would map a whole CSV file into memory, so it is given the text in pieces."""
+    if _is_csv(path):
+        with path.open("rb") as file:
+            header = _whole_rows(file, 0)
+            while text := _whole_rows(file, _BLOCK_BYTES):
+                yield pl.read_csv(header + text, infer_schema=False)
+    else:
+        rows = _scan(path)
+        for first in range(0, rows.select(pl.len()).collect().item(), _BLOCK_ROWS):
+            yield rows.slice(first, _BLOCK_ROWS).collect()
+
+
+def _whole_rows(file: BinaryIO, size: int) -> bytes:
+    """A line break inside quotes, as in a note that a user added, does not end a row."""
+    parts, quotes = [], 0
+    while part := file.read(size) + file.readline():
+        parts.append(part)
+        if (quotes := quotes + part.count(b'"')) % 2 == 0:
+            break
+    return b"".join(parts)
 
 
 def _hash(about: dict[str, Any]) -> str:
@@ -67,7 +99,10 @@ def _hash(about: dict[str, Any]) -> str:
 
 
 def _about(path: Path) -> dict[str, Any]:
-    return json.loads(_scan(path).select("about").drop_nulls().head(1).collect().item())
+    for block in _blocks(path):
+        for text in block["about"].drop_nulls():
+            return json.loads(text)
+    raise ValueError("its column `about` is empty")
 
 
 def _type_name(kind: pl.DataType) -> str | list[str]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Places = slice | Codes  # positions in a list of faults
+_BLOCK_FAULTS, _MOST_BLOCKS = 1 << 16, 32
 
 
 class Effect(StrEnum):
@@ -168,9 +169,16 @@ class CampaignResult(Result):
     @cached_property
     def worst_share(self) -> Reals:
         """Per fault, the share that it fails of the class that it hurts most."""
-        failing, shares = np.flatnonzero(self.failed), np.zeros(len(self))
-        shares[failing] = self.class_shares(failing).max(axis=1)
+        shares = np.zeros(len(self))
+        for block in self._blocks():
+            failing = block.start + np.flatnonzero(self.failed[block])
+            shares[failing] = self.class_shares(failing).max(axis=1)
         return shares
+
+    def _blocks(self) -> list[slice]:
+        """Work on millions of faults goes a block at a time, so that it copies no whole table."""
+        size = max(-(-len(self) // _MOST_BLOCKS), _BLOCK_FAULTS)
+        return [slice(first, first + size) for first in range(0, len(self), size)]
 
     def _lasting_total(self, counts: NDArray[np.int32]) -> Any:
         counted = self.failed > 0 if self.transient is None else (self.failed > 0) & ~self.transient
@@ -220,34 +228,37 @@ class CampaignResult(Result):
         """
         import polars as pl
 
-        keys = group_keys(self.catalogue, by or ["site"])
-        rows = self._rows(slice(None))
-        weight = pl.col("weight") if self.sampling else pl.repeat(1, pl.len(), dtype=pl.Int64)
+        keys, weight = group_keys(self.catalogue, by or ["site"]), pl.col("weight")
+        worst = pl.col("worst").filter(pl.col("harm") == pl.col("harm").max()).min()
+        largest = pl.col("worst_failed", "worst_share", "harm").max()
+        sums, counts = pl.col("failure_sum", "silent_sum"), pl.col("faults", *self.outcomes)
 
-        def count(chosen: pl.Expr) -> pl.Expr:
-            return (pl.col("weight") * chosen).sum().round().cast(pl.Int64)
+        def grouped(rows: pl.LazyFrame) -> pl.DataFrame:
+            return rows.group_by(keys).agg(counts.sum(), sums.sum(), worst, largest).collect()
 
-        lasting = True if self.transient is None else pl.Series(~self.transient)
-        groups = (
-            rows.with_columns(weight=weight, harm=pl.Series(self._harm))
-            .with_columns(summed=pl.col("weight") * lasting)
-            .with_row_index("place")
-            .drop_nulls(keys)
-            .group_by(keys)
-            .agg(
-                count(pl.lit(1)).alias("faults"),
-                (pl.col("failed") * pl.col("summed")).sum().alias("failure_sum") / self.samples,
-                (pl.col("silent") * pl.col("summed")).sum().alias("silent_sum") / self.samples,
-                pl.col("place").filter(pl.col("harm") == pl.col("harm").max()).min().alias("worst"),
-                pl.col("failed").max().alias("worst_failed"),
-                pl.col("worst_share").max(),
-                *(count(pl.col("outcome") == name).alias(name) for name in self.outcomes),
+        def alone(block: slice) -> pl.LazyFrame:
+            """Each fault as a group of one."""
+            rows, lasting = self._rows(block), self.transient is None or ~self.transient[block]
+            if not self.sampling:
+                rows = rows.with_columns(weight=pl.lit(1, pl.Int64))
+            return rows.with_row_index("worst", block.start).with_columns(
+                *((weight * (pl.col("outcome") == name)).alias(name) for name in self.outcomes),
+                faults=weight,
+                failure_sum=weight * pl.col("failed") * lasting,
+                silent_sum=weight * pl.col("silent") * lasting,
+                worst_failed="failed",
+                harm=pl.Series(self._harm[block]),
             )
+
+        parts = [grouped(alone(block).drop_nulls(keys)) for block in self._blocks()]
+        groups = (
+            grouped(pl.concat(parts).lazy())
+            .with_columns(counts.round().cast(pl.Int64), sums / self.samples)
+            .select(*keys, "faults", sums, "worst", "worst_failed", "worst_share", *self.outcomes)
             .sort(keys)
-            .collect()
         )
-        worst = self._rows(groups["worst"].to_numpy().astype(np.int64)).select(worst="fault")
-        return groups.with_columns(worst.collect())
+        names = self._rows(groups["worst"].to_numpy().astype(np.int64)).select(worst="fault")
+        return groups.with_columns(names.collect())
 
     @property
     def group_columns(self) -> list[str]:

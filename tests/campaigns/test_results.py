@@ -1,13 +1,17 @@
 """Tables, summaries and files."""
 
 import csv
+import subprocess
+import sys
 from collections import Counter, defaultdict
 
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import fthw
+from fthw.campaigns import result_files, results
 from fthw.campaigns.injector import Counts, Injector
 from fthw.campaigns.running import Execution
 from fthw.design.judge import Judge
@@ -83,6 +87,7 @@ def test_results_load_as_they_were_saved(name, options, tmp_path):
     assert loaded.summary("neuron").equals(result.summary("neuron"))
     assert (loaded.failure_sum, loaded.interval) == (result.failure_sum, result.interval)
     assert repr(loaded) == repr(result)
+    assert list(loaded.faults) == list(map(str, result.faults))
     first = (tmp_path / name).read_bytes()
     loaded.save(tmp_path / name)
     assert (tmp_path / name).read_bytes() == first
@@ -95,6 +100,34 @@ def test_the_csv_is_plain_ranked_and_survives_a_spreadsheet(result, tmp_path):
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([header, *sorted(rows)])
     assert_same(fthw.load_results(path), result)
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.parquet"])
+@pytest.mark.parametrize("margin", [None, 0.3])
+def test_reading_and_summing_in_blocks_changes_nothing(name, margin, tmp_path, monkeypatch):
+    result = small_campaign(margin=margin, output=(path := tmp_path / name))
+    due = result.summary("bank", "bit")
+    if name == "r.csv":  # a user's notes, with line breaks at which no block may end
+        notes = pl.read_csv(path, infer_schema=False).with_columns(pl.lit('a\n"b"\n').alias("n\no"))
+        notes.reverse().write_csv(path)
+    monkeypatch.setattr(result_files, "_BLOCK_BYTES", 9000)
+    monkeypatch.setattr(result_files, "_BLOCK_ROWS", 100)
+    monkeypatch.setattr(results, "_BLOCK_FAULTS", 100)
+    loaded = fthw.load_results(path)
+    assert loaded.table().equals(result.table())
+    assert_frame_equal(loaded.summary("bank", "bit"), due)
+
+
+@pytest.mark.slow
+def test_a_large_file_is_not_held_several_times(tmp_path):
+    network = random_network(3, sizes=[784, 200, 10], bits=8, task="classification", radial=False)
+    fthw.campaign(fthw.Design(network), random_inputs(network, 20), output=tmp_path / "r.csv")
+    program = (
+        "import re, fthw.campaigns.loading as loading; loading.load_results('r.csv').summary(); "
+        "print(re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1])"
+    )
+    peak = 1024 * int(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
+    assert peak < 2.5 * (tmp_path / "r.csv").stat().st_size
 
 
 @pytest.mark.parametrize(
