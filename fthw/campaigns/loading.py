@@ -15,6 +15,9 @@ from ..core.files import PathLike
 from .result_files import read_about, read_blocks
 from .results import CampaignResult, Confirmation, Effect, Places, Sampling, class_columns
 
+_TAIL = len(".b7:sa1")
+_NAME = pl.concat_str("head", "tail").alias("fault")
+
 
 def load_results(path: PathLike) -> CampaignResult:
     """What `CampaignResult.save` or `fthw faults -o` wrote. Its `faults` are their names."""
@@ -30,27 +33,29 @@ def load_results(path: PathLike) -> CampaignResult:
 class _Saved(Sequence[str]):
     """A catalogue of the faults at `places` only, or of them all, and the list of their names.
 
-    `rows` stay in the file's order, since sorting them would hold every name twice.
+    Names would take more memory than all else, so `rows` has the `head` and the `tail` of each as
+    categories: a word's many faults share the one, and many words share the other.
     """
 
     rows: pl.DataFrame
-    order: pl.Series  # per fault, its row
     places: Codes | None
     origin: dict[str, Any]
 
     def describe(self, places: Places) -> pl.LazyFrame:
         if self.places is not None and not isinstance(places, slice):
             places = np.searchsorted(self.places, places)
-        return self.rows.lazy().select(pl.all().gather(self.order[places]))
+        return self.rows[places].lazy().select(_NAME, pl.exclude("head", "tail"))
 
     def provenance(self) -> dict[str, Any]:
         return self.origin
 
     def __len__(self) -> int:
-        return len(self.order)
+        return len(self.rows)
 
     def __getitem__(self, at: Any) -> Any:
-        return self.rows["fault"][self.order[int(at) if isinstance(at, np.integer) else at]]
+        one = isinstance(at, int | np.integer)
+        names = self.rows[[range(len(self))[at]] if one else at].select(_NAME).to_series()
+        return names.item() if one else names
 
     def __iter__(self) -> Iterator[str]:
         return iter(self[:])
@@ -70,11 +75,11 @@ def _build(path: Path) -> CampaignResult:
     for array in arrays.values():
         array[:] = array[order]
     places = arrays["place"].astype(np.int64) if sampling else None
-    saved = _Saved(described, pl.Series(order), places, about["provenance"])
+    saved = _Saved(described[order], places, about["provenance"])
     if places is not None:
         sampling |= {"interval": tuple(sampling["interval"])}
         sampling = Sampling(places=places, weight=arrays["weight"], **sampling)
-    upsets = (described["site"] == "upset").to_numpy()[order]
+    upsets = (saved.rows["site"] == "upset").to_numpy()
     return CampaignResult(
         faults=saved,
         **{name: arrays[name] for name in ("changed", "failed", "witness", "score")},
@@ -93,7 +98,12 @@ def _build(path: Path) -> CampaignResult:
 
 def _read(path: Path, about: dict[str, Any], arrays: dict[str, Any]) -> pl.DataFrame:
     """Fill `arrays` from the columns of their names, and give those that describe the faults."""
-    columns = [pl.col(name) for name in about["columns"]]
+    name, kind = pl.col("fault").str, pl.Categorical(pl.Categories.random())
+    columns = [
+        name.head(-_TAIL).cast(kind).alias("head"),
+        name.tail(_TAIL).cast(kind).alias("tail"),
+    ]
+    columns += [pl.col(each) for each in about["columns"] if each != "fault"]
     if Effect.NEVER_EXCITED in about["outcomes"]:
         columns.append((pl.col("outcome") != str(Effect.NEVER_EXCITED)).alias("excited"))
     types = {name: pl.Series(array[:0]).dtype for name, array in arrays.items()}

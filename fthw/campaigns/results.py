@@ -234,7 +234,8 @@ class CampaignResult(Result):
         sums, counts = pl.col("failure_sum", "silent_sum"), pl.col("faults", *self.outcomes)
 
         def grouped(rows: pl.LazyFrame) -> pl.DataFrame:
-            return rows.group_by(keys).agg(counts.sum(), sums.sum(), worst, largest).collect()
+            groups = rows.group_by(keys).agg(counts.sum(), sums.sum(), worst, largest)
+            return groups.collect(engine="in-memory")  # streaming takes far more for one block
 
         def alone(block: slice) -> pl.LazyFrame:
             """Each fault as a group of one."""

@@ -20,6 +20,7 @@ from .levels import make_injector
 from .results import CampaignResult
 
 REPLAY_SECONDS = 3.0
+BITSTREAM_SAMPLES = 16  # by default: each takes thousands of cycles on the serial line
 
 
 def campaign(

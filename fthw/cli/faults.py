@@ -8,7 +8,7 @@ from ..campaigns.configuration.critical import require_list_path
 from ..campaigns.harm import sums_by_class, worst_harm
 from ..campaigns.limits import Limits
 from ..campaigns.results import CampaignResult, Confirmation, class_columns, group_keys
-from ..campaigns.running import REPLAY_SECONDS, Execution, open_injector
+from ..campaigns.running import BITSTREAM_SAMPLES, REPLAY_SECONDS, Execution, open_injector
 from ..core.balance import is_uneven
 from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
@@ -19,7 +19,6 @@ from .design_options import TARGET_OPTIONS, add_target_options
 from .options import Options, given, names
 from .output import Outcome, require_not_input, table, wrote
 from .study_options import (
-    BITSTREAM_SAMPLES,
     add_limit_options,
     add_seed_option,
     add_sites_option,

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ..campaigns.running import BITSTREAM_SAMPLES
 from ..core.cache import cache_folder
 from ..studies.rates import time_in_words
 from ..studies.reliability import (
@@ -15,7 +16,6 @@ from ..studies.reliability import (
 from .options import Options, given
 from .output import Outcome, require_not_input, table, wrote
 from .study_options import (
-    BITSTREAM_SAMPLES,
     add_rate_options,
     add_seed_option,
     add_study_options,

@@ -11,8 +11,6 @@ from .data_options import add_reading_options, add_sample_options, add_task_opti
 from .design_options import load_quantized
 from .options import Options, names
 
-BITSTREAM_SAMPLES = 16  # by default: each takes thousands of cycles on the serial line
-
 
 def add_study_options(
     parser: ArgumentParser, *, model: bool = False, judges: bool = True, data: bool = True

@@ -1,63 +1,68 @@
 """Everything that a report states: measured here, or taken from campaigns already run."""
 
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..campaigns.loading import load_results
+from ..campaigns.limits import Limits
 from ..campaigns.results import CampaignResult
-from ..campaigns.running import campaign
+from ..campaigns.running import BITSTREAM_SAMPLES, campaign
 from ..campaigns.words.on_emulator import EmulatedInjector
-from ..core.errors import CheckError, InputError
-from ..core.files import PathLike
+from ..core.errors import CheckError
 from ..core.progress import log
 from ..design.design import Design
 from ..design.judge import Judge, settle_task
 from ..hdl.exporting import Source, as_design, resolve
-from ..quantization.losses import Loss
+from ..quantization.losses import Loss, blame
 from ..quantization.measurement import Noise, loss_by_bits, noise
 from ..studies.certificates import Certificate, certify
 from ..studies.fault_models import models_for
+from ..studies.reliability import Reliability, reliability
 from ..studies.sweeps import Sweep, sweep
 from ..targets.registry import first_available
 from ..targets.verification import Verification, verify
-
-Saved = CampaignResult | PathLike
+from .entries import Entry, Saved, is_whole, loaded, matching
 
 _WIDTH_SAMPLES = 1000  # enough to draw the error at each width
-_MISMATCHES = {
-    "model_sha256": "another model",
-    "design": "other hardware options",
-    "codes_sha256": "other samples",
-    "tolerance": "another tolerance",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`campaigns[0]` is on the design's words. `verification` is text if the RTL broke down."""
+    """`entries[0]` is on the design's words. `verification` is text if the RTL broke down."""
 
     design: Design
-    verilog: str | None
     judge: Judge
     provenance: dict[str, Any]
     float_score: float
-    campaigns: list[CampaignResult]
+    limits: Limits
+    entries: list[Entry]
     files: list[str]  # those that campaigns were read from
     verification: Verification | str | None
+    rates: Reliability | None
     noise: Noise
+    noise_sources: dict[str, float]  # as `blame` gives them
     losses: dict[int, Loss]
     sweeps: list[Sweep]
     certificate: Certificate | None
 
     @property
-    def passed(self) -> bool:
-        """Whether the RTL agreed with the emulator wherever it was asked."""
+    def campaigns(self) -> list[CampaignResult]:
+        return [entry.result for entry in self.entries]
+
+    @property
+    def broken_limits(self) -> list[str]:
+        return [f"on {each.level}, {text}" for each in self.entries for text in each.broken or ()]
+
+    @property
+    def rtl_agrees(self) -> bool:
+        """With the emulator, wherever it was asked."""
         checks = [self.verification, *(each.confirmation for each in self.campaigns)]
         return all(not isinstance(each, str) and each.passed for each in checks if each is not None)
+
+    @property
+    def passed(self) -> bool:
+        return self.rtl_agrees and not self.broken_limits
 
 
 def gather(
@@ -65,8 +70,10 @@ def gather(
     x: Any,
     y: Any,
     *,
-    results: Iterable[Saved] | Saved,
+    results: list[Saved],
     verification: Verification | None,
+    limits: Limits,
+    rate_options: dict[str, Any],
     tolerance: Any,
     task: str | None,
     neurons: int,
@@ -79,44 +86,41 @@ def gather(
         as_design(source)
     design = replace(design, network=settle_task(design.network, y, tolerance, task))
     network, rows = design.network, design.network.schema.rows(x)
-    listed = [results] if isinstance(results, CampaignResult | str | os.PathLike) else list(results)
-    campaigns = [
-        each if isinstance(each, CampaignResult) else load_results(each) for each in listed
-    ]
-    if tolerance is None and campaigns and not network.schema.classifies:
-        tolerance = campaigns[0].catalogue.provenance()["tolerance"]
+    given = list(map(loaded, results))
+    if tolerance is None and given and not network.schema.classifies:
+        tolerance = given[0][1].catalogue.provenance()["tolerance"]
     judge = Judge.of(network, rows, y, tolerance)
     injector = EmulatedInjector(design, judge, verilog=verilog)
-    campaigns = [
-        _matching(injector, result, "the campaign" if given is result else str(given))
-        for given, result in zip(listed, campaigns, strict=True)
-    ]
+    entries = [matching(source, injector, *each).against(limits, judge) for each in given]
+
+    options, rates = {"tolerance": tolerance, "seed": seed}, None
+    if rate_options:
+        log.info("Working out failure rates")
+        settings = options | rate_options | {"task": network.schema.task}
+        rates, own = _rates(source, rows, y, judge, entries, settings)
+        entries += own
 
     log.info("Sweeping random faults")
-    options = {"tolerance": tolerance, "seed": seed}
     sweeps = [sweep(design, rows, y, model=m, trials=trials, **options) for m in models_for(design)]
-    whole = [each for each in campaigns if _is_whole(each, injector)]
-    if not whole:
+    if main := next((each for each in entries if is_whole(each.result, injector)), None):
+        entries.remove(main)
+    else:
         log.info("Trying every single fault")
-    main = whole[0] if whole else campaign(design, rows, y, **options)
-    others = [each for each in campaigns if each is not main]
+        main = Entry(campaign(design, rows, y, **options), np.arange(len(judge)))
+        main = main.against(limits, judge)
 
     checked: Verification | str | None = verification
     if seconds:
         log.info("Checking the RTL")
-        if main.confirmation is None:
-            main = replace(main, confirmation=injector.confirm(main, seconds / 2, seed))
-        replayed = main.confirmation  # its simulator is ready, unless it held a twin
-        ready = [replayed.target] if replayed and not replayed.twin and not replayed.whole else []
+        replayed = main.result.confirmation or injector.confirm(main.result, seconds / 2, seed)
+        if main.result.confirmation is None:
+            main = replace(main, result=replace(main.result, confirmation=replayed))
+        # Its simulator is ready, unless it held a twin.
+        ready = [] if replayed.twin or replayed.whole else [replayed.target]
         try:
             if checked is None:
-                checked = verify(
-                    source,
-                    rows,
-                    task=task,
-                    on=first_available(*ready, "cocotb"),
-                    seconds=seconds / 2,
-                )
+                on = first_available(*ready, "cocotb")
+                checked = verify(source, rows, task=task, on=on, seconds=seconds / 2)
         except CheckError as error:
             checked = str(error)
 
@@ -124,14 +128,16 @@ def gather(
     neurons = min(neurons, sum(network.sizes[1:-1]))
     return Evidence(
         design=design,
-        verilog=verilog,
         judge=judge,
         provenance=injector.provenance(),
         float_score=np.nan if y is None else network.source.score(rows, y),
-        campaigns=[main, *others],
-        files=[str(each) for each in listed if not isinstance(each, CampaignResult)],
+        limits=limits,
+        entries=[main, *entries],
+        files=[str(each) for each in results if not isinstance(each, CampaignResult)],
         verification=checked,
+        rates=rates,
         noise=noise(network, rows, y),
+        noise_sources=blame(network, rows[:_WIDTH_SAMPLES]),
         losses=loss_by_bits(network, rows[:_WIDTH_SAMPLES]),
         sweeps=sweeps,
         certificate=certify(network, rows, y, neurons=neurons, tolerance=tolerance)
@@ -140,40 +146,14 @@ def gather(
     )
 
 
-def on_words(result: CampaignResult) -> bool:
-    """Whether its faults are on the design's sites, and not on gates."""
-    return "bank" in result.group_columns
-
-
-def _is_whole(result: CampaignResult, default: EmulatedInjector) -> bool:
-    """Whether it is of every stuck bit, on every sample. Only then can it give the verdict."""
-    faults = result.sampling.population if result.sampling else len(result)
-    if not on_words(result) or (faults, result.samples) != (
-        len(default.faults),
-        len(default.judge),
-    ):
-        return False
-    by_class = len(result.class_sizes) == default.judge.class_count
-    return by_class and {*result.summary("kind")["kind"]} == {"sa0", "sa1"}
-
-
-def _matching(default: EmulatedInjector, result: CampaignResult, name: str) -> CampaignResult:
-    """A campaign may have taken only the first samples; all else must be as in the report."""
-    found, judge = result.catalogue.provenance(), default.judge
-    part, leading = (
-        EmulatedInjector(default.design, judge.take(rows), verilog=default.verilog)
-        for rows in (judge.first(result.samples), slice(result.samples))
-    )
-    if leading.provenance()["codes_sha256"] == found.get("codes_sha256"):
-        part = leading
-    due = part.provenance()
-    for key, what in _MISMATCHES.items():
-        if found.get(key) != due[key]:
-            raise InputError(f"{name} was run with {what} than this report's; run it again")
-    if not np.isclose(result.clean_score, part.judge.clean_score, 1e-9, 0, equal_nan=True):
-        raise InputError(f"{name} was run with other labels than this report's; run it again")
-    ran, here = found.get("verilog_sha256"), due["verilog_sha256"]
-    if ran and here and ran != here:
-        raise InputError(f"{name} was run with other Verilog than this report's; run it again")
-    # A check of Verilog that cannot be told to be this one vouches for nothing here.
-    return result if ran == here else replace(result, confirmation=None)
+def _rates(
+    source: Source, x: Any, y: Any, judge: Judge, entries: list[Entry], options: dict[str, Any]
+) -> tuple[Reliability, list[Entry]]:
+    """Also gives the campaign on the bitstream, if it had to run one."""
+    if not options.get("configuration", True):
+        return reliability(source, x, y, **options), []
+    saved = next((each for each in entries if each.level == "the bitstream"), None)
+    rows = saved.rows if saved else judge.first(BITSTREAM_SAMPLES)
+    labels = None if y is None else np.asarray(y)[rows]
+    rates = reliability(source, x[rows], labels, results=saved and saved.result, **options)
+    return rates, [] if saved else [Entry(rates.exposure.campaigns[0], rows)]

@@ -1,26 +1,22 @@
-"""Where in a design the harm lies: `failure_sum` by bank, bit and neuron."""
+"""Where the harm lies: by bank, bit and neuron, and on the chip."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from ..campaigns.configuration.critical import CriticalBits
 from ..campaigns.results import CampaignResult
 from ..core.arrays import Reals
-from ..core.plotting import figure
 from ..design.design import Design
-from ..design.sites import Bank, SiteKind
+from ..design.sites import Bank
+from ..fpga.ice40_database import Tile, database
+from .charts import SHADES, Axis, HeatMap
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-_WIDTH = 10
-_MOST_COLUMNS = 256  # more would be thinner than a pixel, and a bad neuron could vanish
-_HARMLESS = "#e9edf2"
+_MOST_COLUMNS = 128  # more would be too thin for a phone, and a bad neuron could vanish
 
 
-def bit_map(design: Design, result: CampaignResult) -> "Figure":
+def bit_map(design: Design, result: CampaignResult) -> HeatMap:
     """A row per bank and a column per bit, with each row's total."""
     groups = result.summary("bank", "bit")
     banks = _banks(design, groups)
@@ -28,58 +24,48 @@ def bit_map(design: Design, result: CampaignResult) -> "Figure":
     for row, bank in zip(grid, banks, strict=True):
         mine = groups.filter(pl.col("bank") == bank.label)
         row[mine["bit"].to_numpy()] = mine["failure_sum"].to_numpy()
-    with figure(_WIDTH, 0.9 + 0.24 * max(len(banks), 5)) as drawn:
-        axes = drawn.subplots()
-        image = _draw(axes, grid, [grid], origin="upper")
-        axes.set_xticks(range(0, grid.shape[1], 1 + grid.shape[1] // 36))
-        axes.set_yticks(range(len(banks)), [bank.label for bank in banks])
-        axes.hlines(np.arange(len(banks)) - 0.5, -0.5, grid.shape[1] - 0.5, "white", linewidth=1.5)
-        axes.vlines(np.arange(grid.shape[1]) - 0.5, -0.5, len(banks) - 0.5, "white", linewidth=1.5)
-        totals = axes.secondary_yaxis("right")
-        totals.set_yticks(range(len(banks)), [f"{sum_:,.2f}" for sum_ in np.nansum(grid, axis=1)])
-        totals.set_frame_on(False)
-        totals.tick_params(length=0)
-        axes.set_xlabel("bit (0 is the lowest)")
-        axes.set_title("total", loc="right", x=1.045, fontsize=9, fontweight="normal")
-        _legend(drawn, image, [axes])
-    return drawn
+    rows = Axis("", {at: bank.label for at, bank in enumerate(banks)}, len(banks) - 0.5, -0.5)
+    bits = Axis.counting("bit (0 is the lowest)", grid.shape[1], 8)
+    totals = [f"{total:,.2f}" for total in np.nansum(grid, axis=1)]
+    return HeatMap("", bits, rows, grid, _logarithmic([grid]), totals)
 
 
-def neuron_maps(design: Design, result: CampaignResult) -> "Figure | None":
-    """A panel for the inputs, and for each layer's weights and outputs: bits against neurons."""
-    panels: list[tuple[Bank, str, Reals]] = []
+def neuron_maps(design: Design, result: CampaignResult) -> list[HeatMap]:
+    """For the inputs, and for each layer's weights and outputs: bits against neurons."""
+    panels: list[tuple[str, Axis, Axis, Reals]] = []
     for index, kinds in (("input", ["input"]), ("neuron", ["weight", "neuron"])):
         groups = result.summary("bank", index, "bit")
         for bank in _banks(design, groups):
-            if bank.kind in kinds and not bank.key.copy and bank.shape[0] > 1:
-                mine = groups.filter(pl.col("bank") == bank.label)
-                grid = np.full((bank.word.bits, bank.shape[0]), np.nan)
-                grid[mine["bit"].to_numpy(), mine[index].to_numpy()] = mine[
-                    "failure_sum"
-                ].to_numpy()
-                panels.append((bank, index, grid))
-    if not panels:
-        return None
-    # The inputs take a row to themselves, so that each layer's two panels stand side by side.
-    names = [bank.label for bank, *_ in panels]
-    lone = int(panels[0][0].kind is SiteKind.INPUT)
-    layout: Any = [names[:1] * 2] * lone + [
-        (names[at : at + 2] * 2)[:2] for at in range(lone, len(names), 2)
-    ]
-    with figure(_WIDTH, 0.2 + 1.65 * len(layout)) as drawn:
-        mosaic, grids, image = drawn.subplot_mosaic(layout), [grid for *_, grid in panels], None
-        for bank, index, grid in panels:
-            axes, (bits, columns) = mosaic[bank.label], grid.shape
-            share = -(-columns // _MOST_COLUMNS)
-            shown = np.fmax.reduceat(grid, range(0, columns, share), axis=1)
-            extent = (-0.5, shown.shape[1] * share - 0.5, -0.5, bits - 0.5)
-            image = _draw(axes, shown, grids, origin="lower", extent=extent)
-            axes.locator_params(integer=True, min_n_ticks=1)
-            axes.set_yticks(sorted({0, bits // 2, bits - 1}))
-            worst = f" (each column is the worst of {share})" if share > 1 else ""
-            axes.set(title=bank.label, xlabel=index + worst, ylabel="bit")
-        _legend(drawn, image, list(mosaic.values()))
-    return drawn
+            bits, columns = bank.word.bits, bank.shape[0]
+            if bank.kind not in kinds or bank.key.copy or columns == 1:
+                continue
+            mine = groups.filter(pl.col("bank") == bank.label)
+            grid, share = np.full((bits, columns), np.nan), -(-columns // _MOST_COLUMNS)
+            grid[mine["bit"].to_numpy(), mine[index].to_numpy()] = mine["failure_sum"].to_numpy()
+            shown = np.fmax.reduceat(grid[::-1], range(0, columns, share), axis=1)
+            name = index + f" (each column is the worst of {share})" * (share > 1)
+            x = replace(Axis.counting(name, columns), end=shown.shape[1] * share - 0.5)
+            panels.append((bank.label, x, Axis.counting("bit", bits, 4), shown))
+    scale = _logarithmic([grid for *_, grid in panels])
+    return [HeatMap(*panel, scale) for panel in panels]
+
+
+def floor_plans(found: CriticalBits) -> list[HeatMap]:
+    """For the core and for the link, each tile's critical bits under the worst assumption."""
+    tiles, groups = database().tiles, found.by("part", "x", "y").drop_nulls()
+    width, height = tiles.shape
+    scale = _logarithmic([groups["critical_high"].to_numpy()])
+    rams, dsps = (
+        " and ".join(map(str, np.flatnonzero((tiles == kind).any(axis=1))))
+        for kind in (Tile.RAM_BOTTOM, Tile.DSP0)
+    )
+    columns = Axis.counting(f"x: RAM at {rams}, multipliers at {dsps}", width)
+    plans = []
+    for (part,), mine in sorted(groups.partition_by("part", as_dict=True).items()):
+        grid = np.where(tiles == Tile.NONE, np.nan, 0)
+        grid[mine["x"].to_numpy(), mine["y"].to_numpy()] = mine["critical_high"].to_numpy()
+        plans.append(HeatMap(part, columns, Axis.counting("y", height), grid.T[::-1], scale))
+    return plans
 
 
 def _banks(design: Design, groups: pl.DataFrame) -> list[Bank]:
@@ -87,27 +73,7 @@ def _banks(design: Design, groups: pl.DataFrame) -> list[Bank]:
     return [bank for bank in design.sites.banks if bank.label in present]
 
 
-def _draw(axes: "Axes", grid: Reals, alike: list[Reals], **options: Any) -> Any:
-    """On one logarithmic scale with the grids `alike`. No harm is grey, and no fault is blank."""
-    from matplotlib import colormaps
-    from matplotlib.colors import LinearSegmentedColormap, LogNorm
-
-    values = np.concatenate([each[each > 0] for each in alike])
+def _logarithmic(grids: list[Reals]) -> Reals:
+    values = np.concatenate([[], *(grid[grid > 0] for grid in grids)])
     low, high = (values.min(), values.max()) if len(values) else (0.1, 1)
-    low = min(low, high / 10)
-    shades = colormaps["YlOrRd"](np.linspace(0.1, 1, 16))
-    colours = LinearSegmentedColormap.from_list("harm", shades).with_extremes(under=_HARMLESS)
-    axes.grid(False)
-    axes.set_frame_on(False)
-    axes.tick_params(length=0)
-    shown, norm = np.where(grid == 0, low / 100, grid), LogNorm(0.999 * low, high)
-    return axes.imshow(shown, colours, norm, aspect="auto", interpolation="none", **options)
-
-
-def _legend(drawn: "Figure", image: Any, axes: list["Axes"]) -> None:
-    height = drawn.get_figheight()
-    shrink = min(1, 3 / height)
-    bar = drawn.colorbar(image, ax=axes, format="{x:g}", pad=0.02, shrink=shrink, aspect=16)
-    bar.set_label("failure_sum (grey: none)")
-    bar.minorticks_off()
-    bar.ax.set_frame_on(False)
+    return np.geomspace(low, max(high, 10 * low), SHADES + 1)

@@ -6,51 +6,72 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core.plotting import BLUE, GREY, RED, figure
+from ..core.plotting import COLOURS, GREY, figure
 from ..quantization.losses import ERROR_BOUND, Loss
 from ..quantization.measurement import RoundingNoise
+from .charts import Axis, Chart, Line, in_percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+ByBits = Mapping[int, Loss | RoundingNoise]
 
-def noise_figure(noise: RoundingNoise, by_bits: Mapping[int, Loss | RoundingNoise]) -> "Figure":
-    """The histogram of b against its Gaussian fit, beside the error at each width."""
-    with figure(10, 3.4) as drawn:
-        left, right = drawn.subplots(1, 2)
-        _draw_histogram(left, noise)
-        _draw_widths(right, by_bits)
+
+def noise_charts(noise: RoundingNoise, by_bits: ByBits) -> list[Chart]:
+    """The histogram of b against its Gaussian fit if b varies, and the error at each width."""
+    return [*([_histogram(noise)] if noise.s_b else []), _widths(by_bits)]
+
+
+def noise_figure(noise: RoundingNoise, by_bits: ByBits) -> "Figure":
+    charts = noise_charts(noise, by_bits)
+    with figure(5 * len(charts), 3.6) as drawn:
+        for at, chart in enumerate(charts, 1):
+            _draw(drawn.add_subplot(1, len(charts), at), chart)
     return drawn
 
 
-def _draw_histogram(axes: "Axes", noise: RoundingNoise) -> None:
-    axes.set(title="Relative rounding error", xlabel="b = (z − z̃) / z", ylabel="density")
-    if not noise.s_b:
-        axes.text(0.5, 0.5, "b is the same for all", ha="center", transform=axes.transAxes)
-        return
-    density, edges = np.histogram(noise.b, 120, density=True)
-    axes.stairs(density, edges, fill=True, color=BLUE, alpha=0.8, label="measured")
-    b = np.linspace(edges[0], edges[-1], 400)
+def _histogram(noise: RoundingNoise) -> Chart:
+    density, edges = np.histogram(noise.b, 100, density=True)
+    b, heights = np.linspace(edges[0], edges[-1], 400), density.repeat(2)
     fit = np.exp(-((b - noise.b.mean()) ** 2) / (2 * noise.s_b)) / math.sqrt(math.tau * noise.s_b)
-    axes.plot(b, fit, color=RED, label=f"Gaussian of variance $S_b$ = {noise.s_b:.2g}")
-    axes.set(yscale="log", ylim=(density[density > 0].min() / 2, density.max() * 30))
-    axes.legend(loc="upper right")
+    seen = fit >= density[density > 0].min()
+    lines = [
+        Line("measured", edges.repeat(2)[1:-1], heights, "curve", (0 * heights, heights)),
+        Line(f"Gaussian of variance {noise.s_b:.2g}", b[seen], fit[seen], "curve"),
+    ]
+    y = Axis.logarithmic("density", np.r_[0, density, fit[seen]])
+    return Chart("Relative rounding error", Axis.linear("b = (z − z̃) / z", edges), y, lines)
 
 
-def _draw_widths(axes: "Axes", by_bits: Mapping[int, Loss | RoundingNoise]) -> None:
-    lines: dict[str, dict[int, float]] = {}
-    for bits, found in by_bits.items():
+def _widths(by_bits: ByBits) -> Chart:
+    shares: dict[str, list[float]] = {}
+    for found in by_bits.values():
         if isinstance(found, Loss):
             figures = {"output error": found.error, "decisions changed": found.changed}
         else:
-            figures = {"RMS error": math.sqrt(found.energy_ratio), "$S_b$": found.s_b}
+            figures = {"RMS error": math.sqrt(found.energy_ratio), "S_b": found.s_b}
         for name, share in figures.items():
-            if share:  # a logarithmic axis has no place for none
-                lines.setdefault(name, {})[bits] = 100 * share
-    for name, points in lines.items():
-        axes.plot(list(points), list(points.values()), "o-", label=name)
-    axes.axhline(ERROR_BOUND, color=GREY, linestyle=":", linewidth=1, label=f"{ERROR_BOUND:g}%")
-    axes.set(title="Error against width", xlabel="bits", ylabel="percent", yscale="log")
-    axes.set_xticks(list(by_bits))
-    axes.legend()
+            if share is not None:
+                shares.setdefault(name, []).append(share)
+    widths, bound = list(by_bits), ERROR_BOUND / 100
+    x = Axis("bits", {bits: str(bits) for bits in widths}, min(widths) - 0.5, max(widths) + 0.5)
+    y = Axis.logarithmic("share", np.concatenate([[bound], *shares.values()]), in_percent)
+    lines = [Line(name, widths, each) for name, each in shares.items()]
+    lines.append(Line(in_percent(bound), [x.start, x.end], [bound] * 2, "dashed"))
+    return Chart("Error against width", x, y, lines)
+
+
+def _draw(axes: "Axes", chart: Chart) -> None:
+    for line, colour in zip(chart.lines, COLOURS, strict=False):
+        x, colour = chart.x.place(line.x), GREY if line.style == "dashed" else colour
+        style = {"points": "o-", "curve": "-", "dashed": "--"}[line.style]
+        axes.plot(x, chart.y.place(line.y), style, color=colour, label=line.label, clip_on=False)
+        if line.band:
+            low, high = map(chart.y.place, line.band)
+            axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    for side, axis in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
+        side.set_ticks(axis.place(list(axis.ticks)), list(axis.ticks.values()))
+    axes.set(title=chart.title, xlabel=chart.x.name, ylabel=chart.y.name, xlim=(0, 1), ylim=(0, 1))
+    # Inside the axes, a legend's marker would pass for a measured point.
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)

@@ -1,54 +1,54 @@
 """The report: one HTML file that needs no network and runs no script."""
 
-import base64
-import hashlib
+import datetime
+import os
 import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
-import numpy as np
-import polars as pl
 
 from .. import __version__
-from ..campaigns.harm import sums_by_class, worst_harm
-from ..campaigns.results import CampaignResult, Effect
+from ..campaigns.limits import Limits
+from ..campaigns.results import CampaignResult
 from ..core import numbers
-from ..core.balance import is_uneven
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike, contains, require_replaceable, write_files
-from ..core.plotting import figure_bytes
 from ..core.progress import waiting
 from ..design.design import Design
 from ..hdl.exporting import Source
 from ..studies.certificates import NOT_COVERED
+from ..studies.rates import scrub_hours, time_in_words, upsets_per_hour
+from ..studies.reliability import between
 from ..studies.sweeps import TRIAL_SAMPLES
 from ..targets.verification import Verification
-from .evidence import Evidence, Saved, gather, on_words
-from .heat_maps import bit_map, neuron_maps
-from .noise_plot import noise_figure
+from .charts import svg_points
+from .curves import sweep_cells, sweep_charts
+from .digest import Digest
+from .entries import Saved
+from .evidence import Evidence, gather
+from .fault_words import BLOCKS, FLIPS
+from .heat_maps import bit_map, floor_plans, neuron_maps
+from .noise_plot import noise_charts
+from .remedy import Remedy, remedy
 from .replays import Replays
-from .sweep_plot import sweep_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 REPORT_TRIALS = 200
 RTL_SECONDS = 3.0
-_WORST_SHOWN = 10
 _MARK = '<meta name="generator" content="fthw '
 
 
 @dataclass(frozen=True)
 class Report:
-    """Where the page is, and the evidence in it. It has not `passed` if the RTL disagreed."""
+    """Where the page is, and what it says. It `passed` if the RTL agreed and no limit broke."""
 
     path: Path
     evidence: Evidence
+    remedy: Remedy
 
     @property
     def passed(self) -> bool:
@@ -66,6 +66,12 @@ def report(
     output: PathLike = "report.html",
     results: Iterable[Saved] | Saved = (),
     verification: Verification | None = None,
+    max_failure_sum: float | None = None,
+    max_silent_sum: float | None = None,
+    max_worst: float | None = None,
+    upset_rate: str | None = None,
+    scrub: str | float | None = None,
+    configuration: bool = True,
     title: str | None = None,
     data_options: Sequence[str] = (),
     rows: str = "samples",
@@ -79,9 +85,11 @@ def report(
     """Measure a design on these samples, and write what a review needs to one HTML file.
 
     `results` are campaigns on the same design and samples, or their files; like `verification`,
-    they are not run again. `seconds` is the budget for RTL, and `neurons` the most faulty ones to
-    certify. Replays are shell commands if `design` is a folder and `data_options` read the same
-    samples, as `["--data", "digits"]` might; otherwise they are Python. `rows` names the samples.
+    they are not run again. The limits hold for each of them, and for the campaign on words. An
+    `upset_rate` adds the figures of `reliability`. `seconds` is the budget for RTL, and `neurons`
+    the most faulty ones to certify. Lines to run are shell commands if `design` is a folder and
+    `data_options` read the same samples, as `["--data", "digits"]` might; otherwise they are
+    Python. `rows` names the samples.
     """
     require_report_path(output)
     if not (isinstance(seconds, Real) and seconds >= 0):
@@ -92,16 +100,21 @@ def report(
         raise InputError("the verification for a report must be one without faults")
     neurons = require_integer("neurons", neurons, 0)
     settings = {"neurons": neurons, "trials": trials, "seconds": seconds, "seed": seed}
-    given = {"results": results, "verification": verification, "tolerance": tolerance, "task": task}
-    evidence = gather(design, x, y, **given, **settings)
+    limits = Limits(max_failure_sum, max_silent_sum, max_worst)
+    rates = _rate_options(upset_rate, scrub, configuration)
+    listed = [results] if isinstance(results, CampaignResult | str | os.PathLike) else list(results)
+    given = {"results": listed, "verification": verification, "tolerance": tolerance, "task": task}
+    evidence = gather(design, x, y, limits=limits, rate_options=rates, **given, **settings)
 
     directory = None if isinstance(design, Design) else str(design)
     replays = Replays(evidence, directory, list(map(str, data_options)))
     title = title or (Path(directory).resolve().name if directory else evidence.design.name)
+    settings = vars(limits) | rates | settings
     with waiting("drawing"):
-        page = _render(evidence, replays, title=title, rows=rows, settings=settings)
+        advice = remedy(replays)
+        page = _render(replays, title=title, rows=rows, settings=settings, remedy=advice)
     write_files({Path(output): page.encode(errors="replace")})
-    return Report(Path(output), evidence)
+    return Report(Path(output), evidence, advice)
 
 
 def require_report_path(path: PathLike) -> None:
@@ -110,8 +123,25 @@ def require_report_path(path: PathLike) -> None:
     require_replaceable(path, "a report from fthw", contains(_MARK))
 
 
-def _render(evidence: Evidence, replays: Replays, **words: Any) -> str:
+def _rate_options(upset_rate: str | None, scrub: Any, configuration: bool) -> dict[str, Any]:
+    """Those of `reliability` that were given, checked before any work."""
+    if upset_rate is None:
+        if scrub is not None or not configuration:
+            raise InputError("--scrub and --no-configuration are for rates; give --upset-rate too")
+        return {}
+    upsets_per_hour(upset_rate)
+    scrub_hours(scrub)
+    options = {"upset_rate": upset_rate, "scrub": f"{scrub}s" if isinstance(scrub, Real) else scrub}
+    return options if configuration else options | {"configuration": False}
+
+
+def _render(replays: Replays, **words: Any) -> str:
+    evidence = replays.evidence
     design, main, judge = evidence.design, evidence.campaigns[0], evidence.judge
+    campaigns = [Digest(entry, replays) for entry in evidence.entries]
+    tables = [each.result.summary("block") for each in campaigns if not each.on_words]
+    tables += [evidence.rates.table("block")] if evidence.rates else []
+    blocks = {name for table in tables for name in table["block"]}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(str(__package__), "templates"),
         autoescape=True,
@@ -124,10 +154,11 @@ def _render(evidence: Evidence, replays: Replays, **words: Any) -> str:
         "amount": numbers.amount,
         "score": lambda value: numbers.score(value, main.metric),
         "count": "{:,}".format,
-        "image": _image,
+        "time": time_in_words,
     }
-    verilog = evidence.verilog and hashlib.sha256(evidence.verilog.encode()).hexdigest()
     versions = {name: metadata.version(name) for name in ("numpy", "numba", "amaranth", "cocotb")}
+    maps, curves = (bit_map, neuron_maps, floor_plans), (noise_charts, sweep_charts, sweep_cells)
+    templates.globals |= {each.__name__: each for each in (*maps, *curves, svg_points, between)}
     templates.globals |= words | {
         "evidence": evidence,
         "design": design,
@@ -136,67 +167,26 @@ def _render(evidence: Evidence, replays: Replays, **words: Any) -> str:
         "labelled": judge.truth is not None,
         "metric": "accuracy" if main.metric == "accuracy" else "mean squared error",
         "replays": replays,
-        "repeat": replays.repeat(words["settings"]),
-        "campaigns": [_digest(result, replays) for result in evidence.campaigns],
-        "noise_figure": noise_figure(evidence.noise.weights, evidence.losses),
-        "bit_map": bit_map(design, main),
-        "neuron_maps": None if main.sampling else neuron_maps(design, main),
-        "sweep_figure": sweep_figure(evidence.sweeps),
+        "campaigns": campaigns,
+        "blocks": {name: meaning for name, meaning in BLOCKS.items() if name in blocks},
+        "noisiest": _noisiest(evidence.noise_sources),
         "trial_samples": min(TRIAL_SAMPLES, len(judge)),
         "not_covered": NOT_COVERED,
-        "verilog_sha256": verilog,
+        "flips": FLIPS,
+        "date": datetime.date.today().isoformat(),
         "versions": {"fthw": __version__, "Python": platform.python_version(), **versions},
     }
     return templates.get_template("report.html").render()
 
 
-def _digest(result: CampaignResult, replays: Replays) -> dict[str, Any]:
-    """What the page shows of a campaign, however many faults it has."""
-
-    words = on_words(result)
-
-    def listed(places: Any) -> list[dict[str, Any]]:
-        rows = [row for row in result.table(places).to_dicts() if row["witness"] >= 0]
-        for row in rows:
-            found = row["fault"], row["witness"]
-            row["replay"] = replays.on_word(result, *found) if words else replays.on_net(*found)
-            row["effect"] = replays.effect(*found) if words else None
-        return rows
-
-    sites = result.summary("site").sort("failure_sum", descending=True, maintain_order=True)
-    classifies = result.metric == "accuracy"
-    # Many faults fail every sample; the score tells them apart.
-    shortfall = np.nan_to_num(result.score if classifies else -result.score)
-    order = np.lexsort((-result.changed, shortfall, -result.failed, -result.worst_share))
-    group = "bank" if words else "site"
-    firsts = result.catalogue.describe(_in_list(result, order)).select(
-        pl.col(group).is_first_distinct()
-    )
-    heads = firsts.collect().to_series().to_numpy(writable=True)
-    heads[:_WORST_SHOWN] = False
-    weights = result.sampling.weight if result.sampling else None
-    return {
-        "result": result,
-        "on_words": words,
-        "faults": result.sampling.population if result.sampling else len(result),
-        "sites": sites.to_dicts(),
-        "outcomes": {name: sites[name].sum() for name in result.outcomes},
-        "harmful": sum(sites[name].sum() for name in (Effect.DECISION_CHANGED, *result.mishaps)),
-        "worst_share": result.worst_share[result.worst],
-        "worst_harm": worst_harm(result, replays.evidence.judge),
-        "by_class": is_uneven(replays.evidence.judge.classes)
-        and len(result.class_sizes) > 1
-        and sums_by_class(result, replays.evidence.judge),
-        "mean_score": np.average(result.score, weights=weights),
-        "worst_score": result.score.min() if classifies else result.score.max(),
-        "worst": listed(order[:_WORST_SHOWN]),
-        "worst_elsewhere": listed(order[heads]),
-    }
-
-
-def _in_list(result: CampaignResult, places: Any) -> Any:
-    return result.sampling.places[places] if result.sampling else places
-
-
-def _image(drawn: "Figure") -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(figure_bytes(drawn, '.svg')).decode()}"
+def _noisiest(sources: dict[str, float]) -> dict[str, Any] | None:
+    """The layer whose rounding adds most to the error, with its share and that of the inputs."""
+    layers: dict[str, float] = {}
+    for label, error in sources.items():
+        name = label.partition(".")[0]
+        layers[name] = layers.get(name, 0) + error
+    total, inputs = sum(layers.values()), layers.pop("input")
+    name = max(layers, key=layers.__getitem__)
+    if not layers[name]:
+        return None
+    return {"name": name, "share": layers[name] / total, "inputs": inputs / total}

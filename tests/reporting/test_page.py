@@ -1,55 +1,23 @@
+import datetime
 import hashlib
-import io
-import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir
 from dataclasses import replace
-from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
 
 import fthw
-from fthw.cli.main import main
 from fthw.core.numbers import percent
+from tests.detector import detector, readings, write_readings
 from tests.networks import random_inputs, random_network
+from tests.reporting.pages import QUICK, Page, fthw_json
 
 LABELS = ["<script>document.title=1</script>", '"><img src=//x>', "$a & b$"]
 FOLDER = "my <b>'s $project"
-QUICK = {"trials": 20, "seconds": 0}
-
-
-class Page(HTMLParser):
-    """A page's text, tags, links and lines to run."""
-
-    def __init__(self, source):
-        super().__init__()
-        self.tags, self.links, self.lines, self._parts, self._line = [], [], [], [], False
-        self.feed(source)
-        self.text = " ".join("".join(self._parts).split())
-
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        self.tags.append(tag)
-        self.links += [attributes[name] for name in ("src", "href") if name in attributes]
-        self._line = "replay" in attributes.get("class", "")
-        self._parts.append(" " * (tag in ("td", "dd", "strong", "small")))
-
-    def handle_data(self, data):
-        self._parts.append(data)
-        self.lines += [data] * self._line
-        self._line = False
-
-
-def fthw_json(*words):
-    with redirect_stdout(io.StringIO()) as out:
-        status = main([*map(str, words), "--json"])
-    return status, json.loads(out.getvalue())
 
 
 @pytest.fixture(scope="module")
@@ -89,28 +57,34 @@ def test_the_verdict_comes_first_and_has_the_campaigns_figures(home, page, sampl
         fthw.campaign(home / FOLDER, *samples),
         fthw.load_design(home / FOLDER).network,
     )
-    verdict = page.text[: page.text.index("Quantization noise")]
-    assert f"can fail {percent(result.worst_share.max())} of class" in verdict
+    verdict, figures = page.section("verdict").text, page.section("campaign-0").text
+    assert page.text.index(verdict) < page.text.index(figures)
+    assert "No limit was given" in verdict and "PASS" not in verdict
+    assert f"{result.faults[result.worst]}, which means that bit" in verdict
+    assert f"fails {percent(result.worst_share.max())} of class" in verdict
     assert f"({percent(result.failed[result.worst] / 60)} of all rows)" in verdict
-    assert f"Of {len(result):,} single faults, {np.count_nonzero(result.failed):,} (" in verdict
-    assert f"Float {network.source.score(*samples):.2%}" in verdict
-    assert f"Quantized {network.score(*samples):.2%}" in verdict
-    assert f"Under one fault {result.score.mean():.2%}" in verdict
-    assert f"Under the worst {result.score.min():.2%}" in verdict
-    assert f"failure_sum {result.failure_sum:.4g}" in verdict
+    assert f"Of {len(result):,} single faults, {np.count_nonzero(result.failed):,} (" in figures
+    assert f"Float {network.source.score(*samples):.2%}" in figures
+    assert f"Quantized {network.score(*samples):.2%}" in figures
+    assert f"Under one fault {result.score.mean():.2%}" in figures
+    assert f"At worst {result.score.min():.2%}" in figures
+    assert f"failure_sum {result.failure_sum:.4g}" in figures
     assert "equals the integer model bit for bit" in verdict
     assert re.search(r"[1-9]\d* faults? confirmed in RTL", verdict)
     assert result.leaves_out in verdict
 
 
-def test_it_names_the_hashes_of_the_export(home, page):
+def test_it_has_its_date_and_the_hashes_of_the_export(home, page):
+    written = datetime.date.fromtimestamp((home / "report.html").stat().st_mtime)
+    date = datetime.date.fromisoformat(re.search("<time>(.*)</time>", page.source)[1])
+    assert 0 <= (written - date).days <= 1
     for name in ("model.fthw", "fthw_top.v"):
         assert hashlib.sha256((home / FOLDER / name).read_bytes()).hexdigest() in page.text
 
 
 def test_it_is_small_and_offline_and_the_users_text_stays_text(home, page):
     assert (home / "report.html").stat().st_size < 400_000
-    assert all(link.startswith(("#", "data:image/svg+xml")) for link in page.links)
+    assert all(f'id="{link[1:]}"' in page.source for link in page.links)
     assert "script" not in page.tags
     assert all(text in page.text for text in (*LABELS, FOLDER, "<i>kind"))
     assert str(home) not in page.text
@@ -127,20 +101,22 @@ def test_every_replay_runs_and_shows_the_answer_in_its_row(home, page):
         assert f"→ {facts['predictions'][0]} {line}" in page.text
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_browser_draws_the_figures_and_runs_nothing(home, tmp_path):
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    flags += "disable-component-update disable-sync dump-dom window-size=1080,2400"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    places = [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={tmp_path / 'page.png'}"]
-    words = [*(f"--{flag}" for flag in flags.split()), *places, (home / "report.html").as_uri()]
-    shown = subprocess.run(["chromium", *words], capture_output=True, check=True, timeout=300)
-    document = Page(shown.stdout.decode())
-    assert document.text.startswith(f"Fault report: {FOLDER}")
-    assert (document.tags.count("img"), document.tags.count("script")) == (4, 0)
-    pixels = imread(tmp_path / "page.png")[..., :3] * 255
-    hottest = np.abs(pixels - [128, 0, 38]).max(axis=-1) < 4  # found only in heat maps
-    assert hottest.sum() > 300
+def test_a_term_is_explained_where_it_first_appears(page):
+    """A table counts with the paragraph under it."""
+    body = re.sub("<nav>.*</nav>|<h.>.*?</h.>", "", page.source.split("<body>")[1], flags=re.S)
+    paragraphs = body.split("</p>")
+    terms = ("lanes", "failure_sum", "silent_sum", "words", "RTL", "site", "bank", "S_b", "SNR")
+    for term in terms:
+        uses = [at for at, text in enumerate(paragraphs) if re.search(rf"\b{term}\b", text, re.I)]
+        assert f"<dfn>{term.lower()}</dfn>" in paragraphs[uses[0]].lower(), term
+
+
+@pytest.mark.parametrize("noisy", [0, 1])
+def test_the_noisiest_layer_is_named(noisy, tmp_path):
+    network = random_network(1, sizes=[6, 8, 3], bits=12, task="regression", radial=False)
+    x = random_inputs(network, 60)
+    design = fthw.Design(fthw.quantize(network.source, x, bits=12, formats={f"L{noisy}.weight": 3}))
+    assert f"The noisiest layer is L{noisy}:" in Page.of(tmp_path, design, x).text
 
 
 def test_edited_verilog_fails_the_report(home, tmp_path):
@@ -156,12 +132,19 @@ def test_edited_verilog_fails_the_report(home, tmp_path):
 
 
 def test_a_saved_campaign_gives_the_same_page_as_a_fresh_one(home, samples, tmp_path):
-    design, output = fthw.load_design(home / FOLDER), tmp_path / "r.html"
-    fthw.campaign(design, *samples, output=tmp_path / "faults.csv")
-    fresh = fthw.report(design, *samples, output=output, **QUICK).path.read_text("utf-8")
-    fthw.report(design, *samples, output=output, results=tmp_path / "faults.csv", **QUICK)
-    assert output.read_text("utf-8") == fresh
-    assert "No fault was replayed in RTL" in fresh
+    design, output = fthw.load_design(home / FOLDER), tmp_path / "faults.csv"
+    fthw.campaign(design, *samples, output=output)
+    fresh, saved = (Page.of(tmp_path, design, *samples, results=x) for x in ((), output))
+    assert saved.source.split("</time>")[1] == fresh.source.split("</time>")[1]
+    assert "No fault was replayed in RTL" in fresh.text
+
+
+def test_results_of_format_1_go_into_a_report(tmp_path):
+    released, data = Path(__file__).parents[1] / "released/v1", fthw.load_data("sinc")
+    saved = released / "faults.parquet"
+    page = Page.of(tmp_path, released / "design", data.x[:8], data.y[:8], results=saved)
+    assert f"failure_sum {fthw.load_results(saved).failure_sum:.4g} over" in page.text
+    assert page.tags.count("section") == 6  # it is the campaign on words, not a further one
 
 
 def test_a_campaign_of_anything_else_is_refused(home, samples, tmp_path):
@@ -202,20 +185,19 @@ def test_any_design_reports_without_labels(tmp_path, shape, hardware, margin, wo
         assert (eval(line, names) != eval(sound, names)).any()
 
 
-def test_a_campaign_on_gates_gets_a_section_whose_replays_run(home, samples, tmp_path, monkeypatch):
-    monkeypatch.chdir(home)
-    x, y = samples
-    fthw.campaign(FOLDER, x[:4], y[:4], on="gates", output=tmp_path / "gates.parquet")
-    options = {"data_options": ["--data", "a table.csv"], "results": tmp_path / "gates.parquet"}
-    made = fthw.report(FOLDER, x, y, output=tmp_path / "r.html", **options, **QUICK)
-    page = Page(made.path.read_text("utf-8"))
-    assert all(
-        words in page.text
-        for words in ("Campaign on gates", "end in a hang", "the first 4 samples")
-    )
-    with redirect_stdout(io.StringIO()) as out:
-        status = main([*shlex.split(page.lines[-1])[1:], "--json"])
-    assert status == 1 or json.loads(out.getvalue())["changed"]  # 1 is a hang or a broken stream
+@pytest.mark.parametrize("options", [{"on": "gates"}, {"sites": "neuron", "kinds": "sa0"}])
+def test_replays_find_the_rare_row_that_a_short_campaign_took(options, command, tmp_path):
+    """Of the first four rows, the last gives way to row 49, which is the first leak."""
+    fthw.export(fthw.Design(detector(), lanes=2), "out")
+    data = ["--data", write_readings(tmp_path / "rows.csv", 60).name]
+    x, y = (each[[0, 1, 2, 49]] for each in readings(60))
+    fthw.campaign("out", x.round(4), y, output="part.csv", **options)
+    words = ["--results", "part.csv", "--trials", 20, "--seconds", 0]
+    assert command("report", "out", *data, *words).status == 0
+    section = Page((tmp_path / "report.html").read_text("utf-8")).section("campaign-1")
+    assert ("end in a hang" in section.text) == ("on" in options)
+    line, *_ = (line for line in section.lines if re.search("--samples 4|--sample 49", line))
+    assert command(*shlex.split(line)[1:], "--json").json["changed"]
 
 
 def test_the_users_files_are_not_overwritten(home, command, tmp_path):
