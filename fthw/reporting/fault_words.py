@@ -6,7 +6,7 @@ from ..campaigns.configuration.flips import FlipClass
 from ..campaigns.results import CampaignResult
 from ..design.design import Design
 from ..design.faults import Fault
-from ..design.sites import Role, Site
+from ..design.sites import BankKey, Role, Site
 
 _KINDS = {"sa0": "stuck at 0", "sa1": "stuck at 1", "flip": "inverted"}
 _ON_GATES = _KINDS | {"flip": "inverted for one cycle"}
@@ -75,6 +75,8 @@ def in_words(design: Design, row: dict[str, Any]) -> str:
 
 def _word(site: Site) -> str:
     bank = site.bank
-    text = _WORDS[bank.role].format(*site.index) if bank.role in _WORDS else str(site)
+    if bank.role not in _WORDS or bank.key != BankKey(bank.role, bank.layer, bank.key.copy):
+        return f"the word {site}"
+    text = _WORDS[bank.role].format(*site.index)
     text += "" if bank.layer is None else f" in layer {bank.layer}"
     return text + f" (copy {bank.key.copy})" * bool(bank.key.copy)

@@ -96,10 +96,10 @@ def _protections(replays: Replays, entry: Entry, harm: dict[str, float]) -> list
             "Flag wrong answers, if the system can do without them. It takes one more multiplier."
         )
         steps.insert(0 if entry.only_silent else len(steps), step(text, "detect"))
-    objective = str(design.network.schema.training.get("objective"))
-    if "lane-faults" in objective and harm.get("lane") and not checked and "outputs" not in words:
+    trained = "lane-faults" in str(design.network.schema.training.get("objective"))
+    if trained and not words and design.schedule.lanes >= 3 and "lane" in harm:
         text = "The network was trained to lose a lane, so voting on its outputs may be enough."
-        steps.append(step(text, " ".join([*words, "outputs"])))
+        steps.append(step(text, "outputs"))
     if not design.unrolled:
         text = "Have the protections measured, and the best for its cost chosen."
         steps.append(Step(text, replays.call("harden", output=replays.beside("hardened"))))
