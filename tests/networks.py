@@ -115,11 +115,14 @@ def random_fault_sets(design, seed=0, several=4):
 
 
 def random_protection(seed, network, lanes):
-    """Any mixture of codes and triplication."""
+    """Any mixture of codes, copies and check lanes."""
     random, layers = np.random.default_rng(seed), len(network.layers)
     lanes = min(lanes, max(network.sizes[1:]))
-    tripled = int(random.choice([0, random.integers(lanes + 1), lanes]))
+    ways = ["lanes", "lanes", "detect", "checksum", "detect checksum", *["outputs"] * (lanes > 2)]
+    way = ways[seed % len(ways)].split()
+    tripled = int(random.choice([0, random.integers(lanes + 1), lanes])) * (way == ["lanes"])
     return Protection(
+        **{name: name in way for name in ("detect", "checksum", "outputs")},
         weights=(random.integers(0, 9, layers) * (random.random(layers) < 0.6)).tolist(),
         biases=(random.integers(0, 20, layers) * (random.random(layers) < 0.6)).tolist(),
         lanes=tripled,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,8 +12,10 @@ from ..core.arrays import Codes
 from ..core.errors import InputError, require_choice, require_integer
 from ..core.formats import Word
 from ..core.quantized import QuantizedNetwork
+from .checksums import CheckLayer, total_word
 from .faults import Faults, Masks, merge_faults
 from .hamming import StoredWord
+from .lanes import Lanes, Layer
 from .protection import Block, Protection
 from .schedule import Schedule
 from .sites import Bank, BankKey, Role, Site, Sites
@@ -81,7 +83,9 @@ class Design:
         protection = Protection.parse(str(self.protection))
         if protection and self.unrolled:
             raise InputError("only the folded datapath can be protected, not the unrolled one")
+        object.__setattr__(self, "protection", protection)  # the schedule reads it
         object.__setattr__(self, "protection", protection.fitted(self.network, self.schedule.lanes))
+        self.lane_groups  # noqa: B018 (it refuses check lanes that would be too wide)
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", self.name):
             raise InputError(
                 f"name must be a letter, then up to 63 letters, digits or _, not {self.name!r}"
@@ -107,7 +111,15 @@ class Design:
     @cached_property
     def schedule(self) -> Schedule:
         """Lanes beyond the widest layer would never work, so they are not built."""
-        return Schedule(self.network, min(self.lanes, max(self.network.sizes[1:])))
+        wide = Schedule(self.network, self.lanes, self.protection.checks, self.protection.outputs)
+        return replace(wide, lanes=min(self.lanes, max(map(wide.rows, self.network.layers))))
+
+    @property
+    def multipliers(self) -> int:
+        protection = self.protection
+        return (
+            0 if self.unrolled else self.schedule.lanes + 2 * protection.lanes + protection.checks
+        )
 
     @property
     def latency(self) -> int:
@@ -166,54 +178,88 @@ class Design:
         return {k: port for k, port in self.ports.items() if not (lacking and k == "m_axis_tuser")}
 
     @cached_property
-    def product_word(self) -> Word:
-        """A lane's product register."""
-        lows, highs = zip(*(layer.product_range for layer in self.network.layers), strict=True)
-        return Word.holding(min(lows), max(highs), signed=True)
+    def lane_groups(self) -> list[Lanes]:
+        """The lanes, then any check lanes."""
+        lanes, checks = (
+            Lanes(False, self.schedule.lanes, self.network.layers),
+            self.protection.checks,
+        )
+        if not checks:
+            return [lanes]
+        word = total_word(lanes.acc_word, lanes.count)
+        layers = [CheckLayer.of(each, lanes.count, checks, word) for each in self.network.layers]
+        return [lanes, Lanes(True, checks, layers)]
 
-    @cached_property
+    @property
     def acc_word(self) -> Word:
-        """A lane's accumulator."""
-        return Word(True, max(layer.acc_word.bits for layer in self.network.layers))
+        return self.lane_groups[0].acc_word
+
+    def lanes_of(self, key: BankKey) -> Lanes:
+        return self.lane_groups[key.check]
+
+    def layer_of(self, key: BankKey) -> Layer:
+        assert key.layer is not None
+        return self.lanes_of(key).layers[key.layer]
+
+    def repeats(self, key: BankKey) -> int:
+        """How many copies of a bank of weights or biases share one memory."""
+        stored = key.role.block is Block.MEMORIES and key.layer is not None
+        return self.schedule.repeats(self.network.layers[key.layer or 0]) if stored else 1
+
+    def rows_of(self, key: BankKey) -> Codes:
+        """For each neuron of a bank of weights or biases, its row in the schedule."""
+        repeats = self.repeats(key)
+        return np.arange(self.layer_of(key).neurons) * repeats + key.copy % repeats
+
+    def rows_on(self, lane: int, key: BankKey) -> Codes:
+        """The neurons of such a bank that run on one lane."""
+        return np.flatnonzero(self.rows_of(key) % self.lanes_of(key).count == lane)
 
     def parameters(self, key: BankKey) -> tuple[Codes, StoredWord]:
         """A layer's weights or biases (zeros if it has none), and how memory holds them."""
         assert key.layer is not None and key.role.block is Block.MEMORIES
-        layer, protection = self.network.layers[key.layer], self.protection
+        layer, protection = self.layer_of(key), self.protection
         if key.role is Role.WEIGHT:
             codes, word, coded = layer.weights, layer.weight_word, protection.weights
         else:
             codes = np.zeros(layer.neurons, np.int64) if layer.bias is None else layer.bias
             word, coded = layer.bias_word or Word(True, 1), protection.biases
         assert isinstance(coded, tuple)
-        return codes, StoredWord(word, coded[key.layer])
+        return codes, StoredWord(word, 0 if key.check else coded[key.layer])
 
     @cached_property
     def sites(self) -> Sites:
-        banks = [b for b in self._banks() if not self.unrolled or b.role.block is Block.ACTIVATION]
-        return Sites([*banks, *(extra for bank in banks for extra in self._further_copies(bank))])
+        lanes, *checks = self.lane_groups
+        inputs = Bank(BankKey(Role.INPUT), self.network.sizes[:1], self.network.input_word)
+        banks = [inputs, *self._banks(lanes)]
+        banks = [bank for bank in banks if not self.unrolled or bank.role.block is Block.ACTIVATION]
+        banks += [extra for bank in banks for extra in self._further_copies(bank)]
+        return Sites([*banks, *(bank for group in checks for bank in self._banks(group))])
 
-    def _banks(self) -> Iterator[Bank]:
-        network = self.network
-        yield Bank(BankKey(Role.INPUT), network.sizes[:1], network.input_word)
-        for at, layer in enumerate(network.layers):
+    def _banks(self, lanes: Lanes) -> Iterator[Bank]:
+        for at, layer in enumerate(lanes.layers):
             for role in (Role.WEIGHT, Role.BIAS)[: 1 if layer.bias is None else 2]:
-                codes, stored = self.parameters(key := BankKey(role, at))
+                codes, stored = self.parameters(key := BankKey(role, at, 0, lanes.check))
                 yield Bank(key, codes.shape, stored.word)
-            yield Bank(BankKey(Role.NEURON, at), (layer.neurons,), layer.output_word)
-        yield Bank(BankKey(Role.PRODUCT), (self.schedule.lanes,), self.product_word)
-        yield Bank(BankKey(Role.ACCUMULATOR), (self.schedule.lanes,), self.acc_word)
+            if not isinstance(layer, CheckLayer):
+                yield Bank(BankKey(Role.NEURON, at), (layer.neurons,), layer.output_word)
+        for role, word in ((Role.PRODUCT, lanes.product_word), (Role.ACCUMULATOR, lanes.acc_word)):
+            yield Bank(BankKey(role, None, 0, lanes.check), (lanes.count,), word)
 
     def _further_copies(self, bank: Bank) -> Iterator[Bank]:
         shape = (self.protection.lanes,) if bank.role.block is Block.LANES else bank.shape
-        for copy in range(1, self.protection.copies(bank.role.block)):
+        for copy in range(1, self.protection.copies(bank.role.block) * self.repeats(bank.key)):
             yield Bank(bank.key._replace(copy=copy), shape, bank.word)
 
     def outvoted(self, bank: Bank) -> int:
-        """How many of a bank's sites, from the first on, have copies that hide a single fault."""
-        if bank.role.block is Block.LANES:
-            return self.protection.lanes
-        return bank.size * (self.protection.copies(bank.role.block) == 3)
+        """How many of a bank's sites, from the first on, cannot change an output by themselves."""
+        block, protection = bank.role.block, self.protection
+        checked = protection.checksum and block is not Block.ACTIVATION
+        if checked or bank.key.check or bank.key.copy:
+            return bank.size
+        if block is Block.LANES:
+            return protection.lanes
+        return bank.size * (protection.copies(block) * self.repeats(bank.key) == 3)
 
     def masks(self, faults: Faults) -> Masks:
         """The faults, checked against this design and merged word by word."""
@@ -235,7 +281,10 @@ class Design:
         bank, (first, *rest) = site.bank, site.index
         if bank.role.block is Block.ACTIVATION:
             return Address(index=first, bank=bank.number)
-        turn, lane = divmod(first, self.schedule.lanes)
+        repeats = self.repeats(bank.key)
+        turn, lane = divmod(
+            first * repeats + bank.key.copy % repeats, self.lanes_of(bank.key).count
+        )
         return Address(rest[0] if rest else 0, lane, turn, bank.number)
 
     def address(self, site: Site) -> int:

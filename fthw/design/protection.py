@@ -34,8 +34,15 @@ class Protection:
     all, one number, or one per layer. The rest is triplicated, with voters: the first `lanes`
     lanes (True for all); `control`; `activation`, which is the activation functions with the
     storage of inputs, neurons and outputs; and the `memories` of weights and biases.
+
+    `detect` flags any single fault, with a check lane and a second copy of what is not
+    triplicated. `checksum` has two check lanes, which correct any one lane. `outputs` works out the
+    last layer three times, on different lanes, and votes.
     """
 
+    detect: bool = False
+    checksum: bool = False
+    outputs: bool = False
     weights: bool | int | Sequence[int] = 0
     biases: bool | int | Sequence[int] = 0
     lanes: bool | int = 0
@@ -69,6 +76,11 @@ class Protection:
         )
         if self.memories and count < lanes:
             raise InputError("triplicated memories feed triplicated lanes; protect every lane too")
+        rivals = {"detect or checksum": self.checks, "outputs": self.outputs, "lanes": count}
+        if len(chosen := [name for name, given in rivals.items() if given]) > 1:
+            raise InputError(f"{' and '.join(chosen)} each protect the lanes; choose one")
+        if self.outputs and lanes < 3:
+            raise InputError(f"the protection outputs needs 3 lanes or more, not {lanes}")
         return replace(
             self,
             weights=_top_bits(
@@ -83,19 +95,23 @@ class Protection:
         """Whether any stored word has check bits."""
         return bool(np.any(self.weights) or np.any(self.biases))
 
+    @property
+    def checks(self) -> int:
+        """The number of check lanes."""
+        return 2 if self.checksum else int(self.detect)
+
     def copies(self, block: Block, lane: int = 0) -> int:
         match block:
             case Block.CONTROL:
-                tripled = self.control
+                return 3 if self.control else 1 + self.detect
             case Block.ACTIVATION:
-                tripled = self.activation
+                return 3 if self.activation else 1 + self.detect
             case Block.MEMORIES:
-                tripled = self.memories
+                return 3 if self.memories else 1
             case Block.LANES:
-                tripled = lane < self.lanes
+                return 3 if lane < self.lanes else 1
             case _:
                 assert_never(block)
-        return 3 if tripled else 1
 
     def __bool__(self) -> bool:
         return str(self) != "none"

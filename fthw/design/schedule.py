@@ -38,20 +38,39 @@ class ActivationStages:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Neuron j runs on lane `j % lanes`, in turn `j // lanes` of its layer."""
+    """Row j of a layer runs on lane `j % lanes`, in turn `j // lanes`. A row is a neuron.
+
+    But if the outputs are `voted`, output j takes the rows 3j, 3j + 1 and 3j + 2.
+    """
 
     network: QuantizedNetwork
     lanes: int
+    checks: int = 0
+    voted: bool = False
+
+    def repeats(self, layer: QuantizedLayer) -> int:
+        return 3 if self.voted and layer is self.network.layers[-1] else 1
+
+    def rows(self, layer: QuantizedLayer) -> int:
+        return layer.neurons * self.repeats(layer)
 
     def turns(self, layer: QuantizedLayer) -> int:
-        return -(-layer.neurons // self.lanes)
+        return -(-self.rows(layer) // self.lanes)
 
     def last_turn_lanes(self, layer: QuantizedLayer) -> int:
-        return (layer.neurons - 1) % self.lanes + 1
+        return (self.rows(layer) - 1) % self.lanes + 1
 
     def turn_cycles(self, layer: QuantizedLayer) -> int:
-        """One for the bias and one per input, but enough for the turn before to leave the lanes."""
-        return max(layer.inputs + 1, self.lanes)
+        """One for the bias and one per input, but enough for the turn before to leave the lanes.
+
+        Each check lane costs one pass over the lanes, and two cycles more.
+        """
+        return max(layer.inputs + 1, self.lanes, self.checks * (self.lanes + 2))
+
+    def draining(self, layer: QuantizedLayer) -> int:
+        """From when the accumulators hold a layer's last sums until its activation has them all."""
+        lanes = self.last_turn_lanes(layer)
+        return max(lanes + (self.repeats(layer) > 1), self.checks * (lanes + 3))
 
     @property
     def summed(self) -> int:
@@ -81,5 +100,5 @@ class Schedule:
 
     def _span(self, layer: QuantizedLayer) -> int:
         """From a layer's first step to the next layer's."""
-        leaving = self.last_turn_lanes(layer) + ActivationStages.of(layer.finish).cycles
+        leaving = self.draining(layer) + ActivationStages.of(layer.finish).cycles
         return self._busy(layer) + self.summed + leaving + 1

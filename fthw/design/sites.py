@@ -45,11 +45,15 @@ class Role(Enum):
 
 
 class BankKey(NamedTuple):
-    """Names a bank. `copy` is above 0 in the further copies of a redundant block."""
+    """Names a bank. `copy` is above 0 in the further copies of a redundant block.
+
+    The check lanes have weights, biases, products and accumulators as the others do.
+    """
 
     role: Role
     layer: int | None = None
     copy: int = 0
+    check: bool = False
 
     @classmethod
     def values(cls, reader: int, copy: int = 0) -> "BankKey":
@@ -60,7 +64,12 @@ class BankKey(NamedTuple):
     def pattern(self) -> str:
         """A site's name, with {} for each index."""
         layer = "" if self.layer is None else f"L{self.layer}."
-        return layer + self.role.pattern + (f".copy{self.copy}" if self.copy else "")
+        return (
+            "check." * self.check
+            + layer
+            + self.role.pattern
+            + (f".copy{self.copy}" if self.copy else "")
+        )
 
 
 @dataclass(frozen=True)

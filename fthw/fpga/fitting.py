@@ -24,10 +24,6 @@ class Usage(NamedTuple):
         return self.used / self.available
 
 
-def multipliers(design: Design) -> int:
-    return 0 if design.unrolled else design.schedule.lanes + 2 * design.protection.lanes
-
-
 def require_room(design: Design, board: Board) -> None:
     """Refuse, before any tool runs, what is sure not to fit."""
     if problem := _shortage(design, board):
@@ -48,7 +44,7 @@ def require_packed(design: Design, board: Board, usage: Mapping[str, Usage]) -> 
     larger = [each.name for each in BOARDS.values() if each.luts > 2 * board.luts * worst.share]
     remedies = {
         "the folded datapath": design.unrolled,
-        "--lanes auto": multipliers(design) and design.schedule.lanes > 1,
+        "--lanes auto": design.multipliers and design.schedule.lanes > 1,
         "fewer fault slots": design.fault_slots,
         "less protection": design.protection,
         "fewer bits": True,
@@ -64,7 +60,7 @@ def fastest_lanes(design: Design, board: Board, most: int | None = None) -> Desi
     """The design with no more than `most` lanes or the board's DSPs, and nearly the best speed."""
     most = most or min(max(design.network.sizes[1:]), board.dsps)
     options = [_with_lanes(design, lanes) for lanes in range(1, most + 1)]
-    options = options[:1] + [each for each in options[1:] if multipliers(each) <= board.dsps]
+    options = options[:1] + [each for each in options[1:] if each.multipliers <= board.dsps]
     best = min(each.interval for each in options)
     return next(each for each in options if each.interval <= best * _NEARLY_AS_FAST)
 
@@ -99,9 +95,9 @@ def _shortage(design: Design, board: Board) -> str | None:
         )
     # A lane has an addend and an accumulator, each with a LUT for every bit.
     most = board.luts // (2 * design.acc_word.bits)
-    if multipliers(design) > most:
+    if design.multipliers > most:
         lanes = fastest_lanes(design, board).lanes
-        return f"its {multipliers(design)} lanes need over {board.luts:,} LUTs; try --lanes {lanes}"
+        return f"its {design.multipliers} lanes need over {board.luts:,} LUTs; try --lanes {lanes}"
     return None
 
 

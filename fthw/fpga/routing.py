@@ -10,7 +10,8 @@ from ..core.errors import CheckError, ToolError
 from ..core.progress import log
 from ..design.design import Design
 from .boards import Board
-from .fitting import Usage, multipliers
+from .fitting import Usage
+from .separating import separate_copies
 from .synthesis import synthesize_in
 from .tools import run_tool
 from .top import read_script, top_files, top_name
@@ -41,15 +42,19 @@ class Implementation:
         self.design, self.verilog, self.board, self._folder = design, verilog, board, folder
         for name, content in top_files(design, verilog, board, baud).items():
             (folder / name).write_text(content, "utf-8")
-        dsp = multipliers(design) <= board.dsps and not design.unrolled
+        dsp = design.multipliers <= board.dsps and not design.unrolled
         if not dsp and not design.unrolled:
             log.info(
                 "The %s has %d DSPs for %d multipliers, so all are built from logic.",
-                *(board.name, board.dsps, multipliers(design)),
+                *(board.name, board.dsps, design.multipliers),
             )
         read, top, family = read_script(design), top_name(design), board.flow.family
         write = "write_json netlist.json"
         self.cells = synthesize_in(folder, read, top, family, dsp=dsp, write=write)
+        if family == "ice40" and design.protection.control:
+            netlist = json.loads((folder / "netlist.json").read_bytes())
+            separate_copies(netlist["modules"][top])
+            (folder / "netlist.json").write_text(json.dumps(netlist))
 
         found = self._router(["--pack-only"], "Packing")["utilization"]
         self.usage = {name: Usage(**found[key]) for key, name in board.flow.resources.items()}

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from amaranth import Elaboratable, Module
+from amaranth import ClockDomain, ClockSignal, Elaboratable, Module
 from amaranth.lib import io
 
 from ..design.design import Design
+from ..design.protection import Block
 from ..hdl.link import Link
 from ..hdl.uart import divisor
 from .boards import Board
@@ -19,6 +20,12 @@ class _Top(Elaboratable):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        # Registers start at their initial values and the host restarts the link, so no reset is
+        # needed, and a timer for one would be a single point of failure.
+        m.domains.sync = ClockDomain(reset_less=True)
+        oscillator = platform.request(platform.default_clk, dir="-")
+        m.submodules.clock = clock = io.Buffer(io.Direction.Input, oscillator)
+        m.d.comb += ClockSignal().eq(clock.i)
         m.submodules.link = link = self._link
         uart = platform.request("uart", 0, dir="-")
         m.submodules.rx = rx = io.Buffer(io.Direction.Input, uart.rx)
@@ -55,4 +62,7 @@ def read_script(design: Design) -> str:
     """The Yosys commands that read those files, and note on each cell where it came from."""
     top = top_name(design)
     read = f"read_verilog {design.name}.v\nread_rtlil {top}.il"
+    if design.protection.copies(Block.CONTROL) > 1:  # Amaranth writes no attribute on a module
+        parts = ("end", "end_copy?", "synchronizer?", "voter_*")
+        read += f"\nsetattr -mod -set keep_hierarchy 1 {' '.join(f'{top}.link.{x}' for x in parts)}"
     return f"{read}\nhierarchy -top {top}\nproc\nflatten -scopename"

@@ -1,35 +1,27 @@
 """A design's exported Verilog behind a UART, speaking the protocol of `frames`.
 
-rx ─► Receiver ─► unescape ─► queue ─► _Server ─► Transmitter ─► tx
+rx ─► Receiver ─► unescape ─► queue ─► Server ─► Transmitter ─► tx
                      └── restart ──────┘  ↕
                                        datapath
+
+The link has as many copies as the datapath's control.
 """
 
-from typing import Any
-
-from amaranth import (
-    Cat,
-    ClockSignal,
-    Const,
-    Instance,
-    Module,
-    Mux,
-    ResetInserter,
-    ResetSignal,
-    Signal,
-    Value,
-)
+from amaranth import Cat, ClockSignal, Instance, Module, Mux, ResetInserter, ResetSignal, Signal
 from amaranth.lib import wiring
-from amaranth.lib.crc.catalog import CRC32_ISO_HDLC  # pyright: ignore[reportMissingImports]
-from amaranth.lib.memory import Memory
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from ..design.design import Design
+from ..design.design import Design, Port
+from ..design.protection import Block
 from ..design.streams import Status
 from . import frames
-from .frames import Command
-from .logic import any_of, counter, register
+from .logic import register, without_reset
+from .ports import has_core, is_stream
+from .redundancy import Redundancy
+from .server import Server
 from .uart import Receiver, Transmitter
+from .verilog import verilog as fresh_verilog
 
 
 class Link(wiring.Component):
@@ -43,199 +35,100 @@ class Link(wiring.Component):
     def __init__(self, design: Design, verilog: str, cycles_per_bit: int) -> None:
         self._design, self._ports, self._cycles = design, design.ports_in(verilog), cycles_per_bit
         self._identity = frames.identity(verilog)
+        # Copy meets copy, with no voter between, unless that would pass over a user's edits.
+        self._to_core = has_core(design) and verilog == fresh_verilog(design)
         super().__init__(
             {"rx": In(1, init=1), "tx": Out(1, init=1), "error": Out(1), "activity": Out(1)}
         )
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
+        m, design = Module(), self._design
+        blocks, count = Redundancy(m), design.protection.copies(Block.CONTROL)
+        ends = blocks.add(
+            "end", count, lambda: _End(design, self._ports, self._identity, self._cycles)
+        )
+        blocks.keep_in_step(ends, 0)
+        # Two synchronizers may differ by a cycle, which only a vote forgives.
+        levels = [Signal(init=1, name=f"level{at}") for at in range(1 if count == 2 else count)]
+        for at, level in enumerate(levels):
+            blocks.add(
+                f"synchronizer{at}",
+                1,
+                lambda o=level: FFSynchronizer(self.rx, o, init=1),
+            )
+        blocks.connect([end.line for end in ends], levels, "rx", 0)
+        blocks.connect([self.tx], [end.tx for end in ends], "tx", 0)
+
+        ports = []
+        for name, port in self._ports.items():
+            labels = (
+                [f"{name}_{at}" for at in range(3)] if self._to_core and is_stream(name) else [name]
+            )
+            theirs, ours = (
+                [Signal(port.bits, name=x) for x in labels],
+                [end.core[name] for end in ends],
+            )
+            if port.is_input:
+                blocks.connect(theirs, ours, name, 0)
+            else:
+                m.d.comb += [each.eq(theirs[at % len(theirs)]) for at, each in enumerate(ours)]
+            ports += [("i" if port.is_input else "o", each.name, each) for each in theirs]
+        reset = blocks.single([end.reset for end in ends], "reset", 0)
+        module = f"{design.name}_core" if self._to_core else design.name
+        m.submodules.datapath = Instance(module, *ports, i_clk=ClockSignal(), i_rst=reset)
+
+        apart = Signal()
+        if count == 2:
+            seen = register(m, Cat(alarm.raised for alarm in blocks.alarms), "seen")
+            m.d.sync += apart.eq((apart | seen.any()) & ~reset)
+        m.d.comb += [end.apart.eq(apart) for end in ends]
+        m.d.comb += [
+            self.error.eq(ends[0].core.get("error", 0) | apart),
+            self.activity.eq(ends[0].activity),
+        ]
+        return m
+
+
+class _End(wiring.Component):
+    """One copy of the link. `core` has its side of each of the datapath's ports."""
+
+    line: Signal
+    apart: Signal  # the two copies have differed, so no result can be trusted
+    tx: Signal
+    reset: Signal  # of the datapath
+    activity: Signal
+
+    def __init__(
+        self, design: Design, ports: dict[str, Port], identity: bytes, cycles: int
+    ) -> None:
+        self._design, self._identity, self._cycles = design, identity, cycles
+        self.core = {name: Signal(port.bits, name=name) for name, port in ports.items()}
+        outputs = {"tx": Out(1, init=1), "reset": Out(1), "activity": Out(1)}
+        super().__init__({"line": In(1, init=1), "apart": In(1)} | outputs)
+        without_reset(self.reset)
+
+    def elaborate(self, platform: object) -> Module:
+        m, core = Module(), self.core
         m.submodules.receiver = receiver = Receiver(self._cycles)
         m.submodules.transmitter = transmitter = Transmitter(self._cycles)
-        m.d.comb += [receiver.line.eq(self.rx), self.tx.eq(transmitter.line)]
+        m.d.comb += [receiver.line.eq(self.line), self.tx.eq(transmitter.line)]
 
         restarts, escapes = (receiver.data == byte for byte in (frames.RESTART, frames.ESCAPE))
         escaped = Signal()
         with m.If(receiver.valid):
             m.d.sync += escaped.eq(escapes)
-        restart = register(
-            m, receiver.valid & restarts | ResetSignal(allow_reset_less=True), "restart"
-        )
+        restart = receiver.valid & restarts | ResetSignal(allow_reset_less=True)
+        restart = register(m, restart, "restart")
 
-        core = {name: Signal(port.bits, name=name) for name, port in self._ports.items()}
-        server = _Server(self._design, self._identity, core, transmitter)
+        doubt = Mux(self.apart, Status.UNTRUSTED.value << 1 | 1, 0)
+        server = Server(self._design, self._identity, core, transmitter, doubt)
         m.submodules.server = ResetInserter(restart)(server.m)
         m.d.sync += [
             server.queue.put.eq(receiver.valid & ~restarts & ~escapes),
             server.queue.tail.eq(receiver.data ^ Mux(escaped, frames.ESCAPE_FLIP, 0)),
+            # A new fault resets the datapath, so that `error` speaks of those now in the slots.
+            self.reset.eq(restart | core.get("fault_write", 0)),
         ]
-
-        # A new fault resets the datapath, so that `error` speaks of the faults now in the slots.
-        reset = register(m, restart | core.get("fault_write", 0), "datapath_reset")
-        ports = [
-            ("i" if port.is_input else "o", name, core[name]) for name, port in self._ports.items()
-        ]
-        m.submodules.datapath = Instance(
-            self._design.name, *ports, i_clk=ClockSignal(), i_rst=reset
-        )
-        m.d.comb += self.error.eq(core.get("error", 0))
         with m.If(core["m_axis_tready"] & core["m_axis_tlast"]):
             m.d.sync += self.activity.eq(~self.activity)
         return m
-
-
-class _Queue(wiring.Component):
-    """A ring of bytes. The host never overfills it, so it does without a FIFO's slow level logic.
-
-    `head` holds the oldest byte while `waiting`, which is low for two cycles after a `take`.
-    """
-
-    put: Signal
-    tail: Signal
-    take: Signal
-    head: Signal
-    waiting: Signal
-
-    def __init__(self) -> None:
-        super().__init__(
-            {"put": In(1), "tail": In(8), "take": In(1), "head": Out(8), "waiting": Out(1)}
-        )
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        m.submodules.ring = ring = Memory(shape=8, depth=frames.QUEUE_BYTES + 1, init=[])
-        writer, reader = ring.write_port(), ring.read_port()
-        m.d.comb += [writer.en.eq(self.put), writer.data.eq(self.tail)]
-        with m.If(self.put):
-            m.d.sync += writer.addr.eq(writer.addr + 1)
-        with m.If(self.take):
-            m.d.sync += reader.addr.eq(reader.addr + 1)
-        fetched = register(m, (writer.addr != reader.addr) & ~self.take, "fetched", reset=True)
-        m.d.sync += [self.head.eq(reader.data), self.waiting.eq(fetched & ~self.take)]
-        return m
-
-
-class _Server:
-    """Serves one request at a time.
-
-    It moves a byte in at most every fourth cycle, so that each decision can wait for a register
-    and the link never limits the clock.
-    """
-
-    def __init__(
-        self, design: Design, identity: bytes, core: dict[str, Signal], transmitter: Transmitter
-    ) -> None:
-        self.design, self.core = design, core
-        self.m = m = Module()
-        m.submodules.queue = self.queue = _Queue()
-        checksum: Any = CRC32_ISO_HDLC(8).create()
-        m.submodules.checksum = checksum
-        self.states = {"command": Signal(init=1, name="in_command")}  # one-hot
-        self.got, self.sent, self.last = (
-            Signal(name="got"),
-            Signal(name="sent"),
-            Signal(name="last"),
-        )
-        self.reads: dict[str, int] = {}  # the states that take bytes, and how many
-        self.writes: dict[str, Value] = {}  # those that give bytes, and which
-
-        beat_bytes = design.input_stream.data_bits // 8
-        fault_bytes = sum(frames.fault_field_bytes(design)) if design.fault_slots else 0
-        self.body = Signal(8 * max(beat_bytes, fault_bytes), name="body", reset_less=True)
-        with m.If(self.got):
-            m.d.sync += self.body.eq(Cat(self.body[8:], self.queue.head))
-
-        self.serve(Command.IDENTIFY, "nonce")
-        self.read("nonce", frames.NONCE_BYTES, then="identity")
-        self.write("identity", Cat(Const(byte, 8) for byte in identity), then="status")
-        self.infer(beat_bytes)
-        if design.fault_slots:
-            self.inject(fault_bytes)
-        status = Signal(len(Status), name="result_status")
-        if "m_axis_tuser" in core:
-            with m.If(self.state("accept") | self.state("command")):
-                m.d.sync += status.eq(Mux(self.state("accept"), core["m_axis_tuser"], 0))
-        self.write("status", Cat(core.get("error", 0), status, Const(0, 5)), then="checksum")
-        self.write("checksum", checksum.crc, then="command")
-        self.move_bytes(transmitter)
-        m.d.sync += [
-            checksum.valid.eq(self.got | self.sent & ~self.state("checksum")),
-            checksum.data.eq(Mux(self.got, self.queue.head, transmitter.data)),
-        ]
-
-    def infer(self, beat_bytes: int) -> None:
-        m, core, beats = self.m, self.core, self.design.input_stream.beats
-        beat = counter(beats, "beat")
-        m.d.sync += core["s_axis_tlast"].eq(beat == beats - 1)
-        m.d.comb += [
-            core["s_axis_tdata"].eq(self.body[-8 * beat_bytes :]),
-            core["s_axis_tvalid"].eq(self.state("offer")),
-            core["m_axis_tready"].eq(self.state("accept")),
-        ]
-        with m.If(self.state("offered")):
-            m.d.sync += beat.eq(Mux(core["s_axis_tlast"], 0, beat + 1))
-
-        self.serve(Command.SAMPLE, "sample")
-        self.read("sample", beat_bytes, then="offer")
-        self.go("offer", core["s_axis_tready"], "offered")
-        self.go("offered", ~core["s_axis_tlast"], "sample")
-        self.go("offered", core["s_axis_tlast"], "compute")
-        self.go("compute", core["m_axis_tvalid"], "result")
-        self.write("result", core["m_axis_tdata"], then="accept")
-        self.go("accept", ~core["m_axis_tlast"], "compute")
-        self.go("accept", core["m_axis_tlast"], "status")
-
-    def inject(self, size: int) -> None:
-        rest = self.body[-8 * size :]
-        for field, width in frames.fault_field_bytes(self.design)._asdict().items():
-            self.m.d.comb += self.core[f"fault_{field}"].eq(rest[: 8 * width])
-            rest = rest[8 * width :]
-        self.m.d.comb += self.core["fault_write"].eq(self.state("inject"))
-        self.serve(Command.FAULT, "fault")
-        self.read("fault", size, then="inject")
-        self.go("inject", 1, "status")
-
-    def state(self, name: str) -> Signal:
-        return self.states.setdefault(name, Signal(name=f"in_{name}"))
-
-    def go(self, state: str, when: Any, then: str) -> None:
-        with self.m.If(self.state(state) & when):
-            self.m.d.sync += [self.state(state).eq(0), self.state(then).eq(1)]
-
-    def serve(self, command: Command, state: str) -> None:
-        asked = register(self.m, self.queue.head == command, f"asks_{state}")
-        self.go("command", self.got & asked, state)
-
-    def read(self, state: str, size: int, *, then: str) -> None:
-        self.reads[state] = size
-        self.go(state, self.got & self.last, then)
-
-    def write(self, state: str, value: Value, *, then: str) -> None:
-        self.writes[state] = value
-        self.go(state, self.sent & self.last, then)
-
-    def move_bytes(self, transmitter: Transmitter) -> None:
-        """Pulse `got` or `sent` for each byte of a state, with `last` on the last of them."""
-        m, reads = self.m, {"command": 1} | self.reads
-        sizes = reads | {state: len(value) // 8 for state, value in self.writes.items()}
-        count = counter(max(sizes.values()), "count")
-        with m.If(self.got | self.sent):
-            m.d.sync += count.eq(Mux(self.last, 0, count + 1))
-
-        reading, writing = (Cat(map(self.state, names)).any() for names in (reads, self.writes))
-        ends = [self.state(state) & (count == size - 1) for state, size in sizes.items()]
-        m.d.sync += [
-            self.got.eq(reading & self.queue.waiting & ~self.got),
-            self.sent.eq(writing & transmitter.ready & ~self.sent),
-            self.last.eq(any_of(ends)),
-        ]
-        outgoing = [
-            Mux(
-                self.state(state), value.word_select(count[: (sizes[state] - 1).bit_length()], 8), 0
-            )
-            for state, value in self.writes.items()
-        ]
-        m.d.comb += [
-            self.queue.take.eq(self.got),
-            transmitter.valid.eq(self.sent),
-            transmitter.data.eq(register(m, any_of(outgoing), "outgoing")),
-        ]

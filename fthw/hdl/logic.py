@@ -46,6 +46,12 @@ def without_reset(*ports: Any) -> None:
         Value.cast(port)._reset_less = True  # pyright: ignore[reportAttributeAccessIssue]
 
 
+def reloaded(*registers: Signal) -> None:
+    """Says that the rest of the state sets these afresh for each turn or layer."""
+    for each in registers:
+        each.attrs["reloaded"] = 1
+
+
 def delays(m: Module, value: Value, cycles: int, name: str, *, reset: bool = False) -> list[Value]:
     """`value` after 0, 1, ... `cycles` cycles."""
     stages = [value]
@@ -69,6 +75,27 @@ def pick(one_hot: Value, values: Sequence[Any]) -> Value:
     for bit, value in enumerate(others):
         chosen = Mux(one_hot[bit], value, chosen)
     return Value.cast(chosen)
+
+
+def select(number: Value, values: Sequence[Value]) -> Value:
+    """The value at this place, by a tree of multiplexers."""
+    if len(values) == 1:
+        return values[0]
+    bit = (len(values) - 1).bit_length() - 1
+    return Mux(number[bit], select(number, values[1 << bit :]), select(number, values[: 1 << bit]))
+
+
+def majority(a: Value, b: Value, c: Value) -> Value:
+    return a & b | a & c | b & c
+
+
+def times(value: Value, factor: int) -> Value:
+    """A multiple by shifts and adds, which takes no DSP."""
+    terms = [
+        value.shift_left(bit) for bit in range(abs(factor).bit_length()) if abs(factor) >> bit & 1
+    ]
+    total = sum(terms[1:], terms[0]) if terms else Const(0)
+    return -total if factor < 0 else total
 
 
 def code_of_layer(bits: Value, layer: Value, words: Sequence[Word]) -> Value:

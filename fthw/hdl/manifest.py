@@ -88,7 +88,9 @@ def _faults(design: Design) -> dict[str, Any]:
         "rule": "a faulty word reads as (word & fault_keep) ^ fault_toggle; site 0 clears a slot",
         "addressing": "fault_site is the sum of each field << its lsb; fields not named are 0. "
         "input.I and neuron.I: index = I. weight.J.I: lane = J % lanes, turn = J // lanes, "
-        "index = I. bias.J: lane and turn likewise. lane.K: lane = K.",
+        "index = I. bias.J: lane and turn likewise. lane.K: lane = K."
+        + f" For check sites, lanes is {design.protection.checks}." * bool(design.protection.checks)
+        + " In the last layer's weights and biases, J is 3 * J + copy." * design.protection.outputs,
         "lanes": 0 if design.unrolled else design.schedule.lanes,
         "fields": {
             field: {"lsb": lsb, "bits": width}

@@ -45,9 +45,18 @@ def members_of(component: Any) -> dict[tuple[Any, ...], Signal]:
     return {path: Value.cast(value) for path, _, value in flat}  # pyright: ignore[reportReturnType]
 
 
-def signals_read(fragment: Fragment) -> set[int]:
-    """The ids of the signals that a fragment, or any below it, reads or drives."""
-    return set(_Module(fragment, "").touched)
+def bits_read(fragment: Fragment) -> Counter[int]:
+    """By `id`, how many of its low bits a fragment, or any below it, reads of each signal."""
+    module = _Module(fragment, "")
+    read, waiting = Counter[int](), list(module.values_read)
+    while waiting:
+        node = waiting.pop()
+        signal = node if isinstance(node, Signal) else getattr(node, "value", None)
+        if isinstance(signal, Signal):
+            read[id(signal)] = max(read[id(signal)], getattr(node, "stop", len(signal)))
+        else:
+            waiting += operands(node)
+    return read
 
 
 class _Definitions:
@@ -79,6 +88,9 @@ class _Module:
         self.driven: dict[int, Signal] = {}
         self.registers: dict[int, Signal] = {}
         self.read: dict[int, Signal] = {}
+        self.values_read: list[Node] = [
+            each for child in self.children for each in child.values_read
+        ]
         self._survey()
         self.signals = self.driven | self.read
         self.touched = Counter(self.signals.keys())  # by how many modules, here and below
@@ -90,6 +102,7 @@ class _Module:
 
     def _survey(self) -> None:
         def note(where: dict[int, Signal], *values: Node) -> None:
+            self.values_read += values if where is self.read else ()
             for signal in (signal for value in values for signal in signals_in(value)):
                 signal = _RESET if isinstance(signal, ResetSignal) else signal
                 where[id(signal)] = signal
@@ -140,7 +153,7 @@ class _Module:
             kind = getattr(self.component, "module_name", type(self.component).__name__.lower())
             summary = (inspect.getdoc(self.component) or "").partition("\n\n")[0]
             preamble = comment(summary.replace("`", ""))
-        preamble += _KEEP * bool(self.fragment.attrs.get("keep"))
+        preamble += _KEEP * bool(self.fragment.attrs.get("keep_hierarchy"))
         body = _Body(self, definitions)
         return definitions.name(kind, preamble, body.text({})), body.port_names
 

@@ -8,6 +8,15 @@ from ..design.design import Design
 from .injection import FaultSlots, Slot
 
 
+def has_core(design: Design) -> bool:
+    """Whether both streams have three copies, and so the Verilog a module `NAME_core`."""
+    return design.protection.control and design.protection.activation
+
+
+def is_stream(port: str) -> bool:
+    return "_axis_" in port and port != "m_axis_tuser"
+
+
 class Datapath(wiring.Component):
     """The ports that `Design.ports` lists."""
 
@@ -27,10 +36,16 @@ class Datapath(wiring.Component):
     fault_keep: Signal
     fault_toggle: Signal
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
-        ports = design.ports.items()
-        super().__init__({name: (In if port.is_input else Out)(port.bits) for name, port in ports})
+    def __init__(self, design: Design, streams: int = 1) -> None:
+        self.design, members = design, {}
+        for name, port in design.ports.items():
+            member = (In if port.is_input else Out)(port.bits)
+            members[name] = member.array(streams) if streams > 1 and is_stream(name) else member
+        super().__init__(members)
+
+    def copies(self, port: str) -> list[Signal]:
+        signals = getattr(self, port)
+        return signals if isinstance(signals, list) else [signals]
 
     def add_fault_slots(self, m: Module) -> list[Slot]:
         if not self.design.fault_slots:

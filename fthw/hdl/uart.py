@@ -2,11 +2,11 @@
 
 from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from ..core.errors import InputError, require_integer
 from .frames import MOST_BAUD
+from .logic import without_reset
 
 _FEWEST_CYCLES = 4  # in a bit: with fewer, the receiver cannot find its middle
 _TOLERANCE = 0.01  # the two ends together may differ by about 2% at that rate
@@ -37,7 +37,10 @@ def _ticks(m: Module, cycles: int, running: Value, first: int) -> Signal:
 
 
 class Receiver(wiring.Component):
-    """`valid` is high for one cycle a byte. A byte with no stop bit is dropped."""
+    """`valid` is high for one cycle a byte. A byte with no stop bit is dropped.
+
+    `line` must already be in step with the clock.
+    """
 
     line: Signal
     data: Signal
@@ -46,11 +49,11 @@ class Receiver(wiring.Component):
     def __init__(self, cycles: int) -> None:
         self._cycles = cycles
         super().__init__({"line": In(1, init=1), "data": Out(8), "valid": Out(1)})
+        without_reset(self.data)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        level, running = Signal(init=1), Signal()
-        m.submodules.synchronizer = FFSynchronizer(self.line, level, init=1)
+        level, running = self.line, Signal()
         tick = _ticks(m, self._cycles, running, first=self._cycles // 2 - 1)
         bits = Signal(9)  # the start bit, the only zero at first, reaches bit 0 after the data
 

@@ -47,6 +47,7 @@ class Bench(NamedTuple):
     sink_ready: int
     received: Slots
     results: int  # the first slot of the beats received
+    untrusted: int  # which `error` follows, too late for a run that ends at once
     error: int
     alarm: int  # `error` has been high since the last result
     samples: int
@@ -104,6 +105,7 @@ def observe(values: Values, bench: Bench, log: Log, cycle: int, alive: Wide) -> 
             broken = group & (load(values, bench.sink_last) ^ spread(last))
         if last:
             broken |= _deliver(values, bench, log, cycle, group ^ broken)
+        put(values, bench.alarm, spread(True), broken & load(values, bench.untrusted))
         alive ^= _end(values, bench, log, broken, Ending.BROKEN)
         if beat + 1 == bench.samples * bench.sink_beats:
             alive = unless(alive, group)

@@ -98,6 +98,7 @@ class Simulator:
             sink_ready=int(pins["m_axis_tready"][0]),
             received=self._spare((samples * traffic.result_beats).bit_length()),
             results=int(self._spare(samples * traffic.result_beats * len(sink))[0]),
+            untrusted=output("m_axis_tuser"),
             error=output("error"),
             alarm=int(self._spare(1)[0]),
             samples=samples,

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 
 _DRIVERS = {f"$_{gate.name}_": gate for gate in Driver if gate >= Driver.NOT}
 _DRIVERS |= {"$_DFF_P_": Driver.FLIP_FLOP, "$mem_v2": Driver.MEMORY}
+_CORE = re.compile(r"^core(\.|$)")  # a mere wrapper: the instances in it count as the top's own
 
 
 class Wire(NamedTuple):
@@ -96,7 +97,8 @@ def _is_memory(cell: Json) -> bool:
 def _scope(name: str, cell: Json) -> str:
     path = name if _is_memory(cell) else cell["attributes"].get("scopename", "")
     # A table is named after the module that it was cut from, and Amaranth numbers clashing names.
-    return re.sub(r"\$\d+", "", re.sub(r"\S*_table$", "table", path)).replace(" ", ".")
+    path = re.sub(r"\$\d+", "", re.sub(r"\S*_table$", "table", path)).replace(" ", ".")
+    return _CORE.sub("", path)
 
 
 def _names(module: Json, wires: list[Wire]) -> Iterator[str]:
@@ -105,7 +107,9 @@ def _names(module: Json, wires: list[Wire]) -> Iterator[str]:
     for name, named in module["netnames"].items():
         if re.fullmatch(r"([a-z]\w*\.)*[a-z]\w*", name, re.ASCII | re.IGNORECASE):
             for place, bit in enumerate(named["bits"]):
-                aliases[bit].append((name, place if len(named["bits"]) > 1 else None))
+                aliases[bit].append(
+                    (_CORE.sub("", name), place if len(named["bits"]) > 1 else None)
+                )
 
     counts = Counter()
     for scope, driver, bit in ((wire.scope, wire.driver, wire.bit) for wire in wires):

@@ -130,13 +130,15 @@ def _candidates(result: CampaignResult) -> list[_Bit]:
 
 
 def _pairs(design: Design, bare: Design, harmful: list[_Bit]) -> Iterator[_Set]:
-    """Protection hides a harmful fault until a second joins it: in a copy, or in the same word."""
+    """Protection hides a harmful fault until a second joins it: in a copy, lane or word."""
     for number, bit, kind in harmful[: _CANDIDATES // 2]:
         plain = bare.sites[number]
         site = Site(design.sites.by_key[plain.bank.key], plain.index)
         bank, first = site.bank, _Bit(site.number, bit, kind)
         if site.number - bank.first < design.outvoted(bank):
-            twin = Site(design.sites.by_key[bank.key._replace(copy=1)], site.index)
+            beside = site.index[0] - 1 if site.index[0] else min(1, bank.shape[0] - 1)
+            copy = design.sites.by_key.get(bank.key._replace(copy=1))
+            twin = Site(copy, site.index) if copy else Site(bank, (beside, *site.index[1:]))
             yield frozenset([first, first._replace(site=twin.number)])
         elif bank.role.block is Block.MEMORIES:
             codes, word = design.parameters(bank.key)

@@ -14,7 +14,6 @@ from ..core.errors import InputError
 from ..core.files import write_files
 from ..core.progress import waiting
 from ..design.design import Design
-from ..design.protection import Block
 from ..fpga.tools import run_yosys
 from ..hdl.exporting import Source, resolve
 from ..hdl.verilog import verilog
@@ -37,11 +36,12 @@ endmodule
 
 # Each of the top module's instances is optimised by itself. Afterwards only logic that nothing
 # reads is removed, so copies and voters stay. Registers keep their enables and resets as gates.
+# A voter keeps its form, which like an FPGA's one LUT has a single net that matters.
 _SCRIPT = """\
 read_verilog design.v
 hierarchy -check -top {top}
 proc -norom
-flatten -scopename -noscopeinfo A:top %n
+flatten -scopename -noscopeinfo A:top {top}_core %u %n
 hierarchy -top {top}
 opt_expr -mux_undef
 memory_collect
@@ -50,7 +50,7 @@ opt -nodffe -nosdff
 wreduce
 alumacc
 opt_clean
-select -set stored c:*weights* c:*biases* {top}_weights*/* {top}_biases*/*
+select -set stored c:*weights* c:*biases* {top}_*weights*/* {top}_*biases*/*
 setattr -set submod "table" t:$mem_v2 r:WR_PORTS=0 %i @stored %d
 submod
 memory_map A:top %n *_table %i
@@ -59,7 +59,7 @@ techmap -map +/techmap.v -map ripple.v
 setundef -zero -undriven
 opt -fast -nodffe -nosdff
 dfflegalize -cell $_DFF_P_ 01
-abc -g {gates}
+abc -g {gates} {top}_voter* %n
 opt -fast -nodffe -nosdff
 setattr -mod -unset keep_hierarchy
 setattr -unset keep_hierarchy -unset src
@@ -102,16 +102,12 @@ def synthesize(design: Design, text: str | None) -> bytes:
 
 def _estimated_nets(design: Design) -> int:
     """Multipliers dominate, and grow with the product of their operands' widths."""
-    layers, protection = design.network.layers, design.protection
+    layers = design.network.layers
     sizes = [layer.input_word.bits * layer.weight_word.bits for layer in layers]
     if design.arch == "unrolled":
         products = [np.count_nonzero(layer.weights) for layer in layers]
         return int(1.5 * np.dot(products, sizes))
-    return (
-        10
-        * max(sizes)
-        * sum(protection.copies(Block.LANES, at) for at in range(design.schedule.lanes))
-    )
+    return 10 * max(sizes) * design.multipliers
 
 
 def module_of(synthesized: bytes) -> Json:

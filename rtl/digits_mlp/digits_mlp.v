@@ -475,7 +475,10 @@ module digits_mlp_control (
   reg  ends_layer_3 = 1'd0;
   reg  ends_layer_4 = 1'd0;
   reg  ends_layer_5 = 1'd0;
-  reg  [3:0] sum_valid = 4'd0;
+  reg  sum_valid = 1'd0;
+  reg  sum_valid2 = 1'd0;
+  reg  sum_valid1 = 1'd0;
+  reg  sum_valid0 = 1'd0;
   reg  [1:0] sum_layer = 2'd0;
   reg  valid0_1 = 1'd0;
   reg  valid0_2 = 1'd0;
@@ -563,15 +566,17 @@ module digits_mlp_control (
     ends_layer_4 <= ends_layer_3;
     ends_layer_5 <= ends_layer_4;
     ends_layer_6 <= ends_layer_5;
-    sum_valid <= {1'd0, sum_valid[3:1]};
-    if (ends_turn_6) begin
-      sum_valid <= steering_working;
+    sum_valid <= steering_capture & steering_working[3];
+    sum_valid2 <= steering_capture ? steering_working[2] : sum_valid;
+    sum_valid1 <= steering_capture ? steering_working[1] : sum_valid2;
+    sum_valid0 <= steering_capture ? steering_working[0] : sum_valid1;
+    if (steering_capture) begin
       sum_layer <= steering_layer_6;
     end
-    if (sum_valid[0] & sum_layer[0]) begin
+    if (sum_valid0 & sum_layer[0]) begin
       neuron0 <= neuron0_last ? 5'd0 : (neuron0 + 5'd1);
     end
-    valid0_1 <= sum_valid[0] & sum_layer[0];
+    valid0_1 <= sum_valid0 & sum_layer[0];
     valid0_2 <= valid0_1;
     valid0_3 <= valid0_2;
     valid0_4 <= valid0_3;
@@ -581,7 +586,7 @@ module digits_mlp_control (
     if (steering_write_1 & write_index1_last) begin
       full1 <= 1'd1;
     end
-    valid1_1 <= sum_valid[0] & sum_layer[1];
+    valid1_1 <= sum_valid0 & sum_layer[1];
     if (steering_write_2) begin
       write_index2 <= write_index2_last ? 4'd0 : (write_index2 + 4'd1);
     end
@@ -625,7 +630,10 @@ module digits_mlp_control (
       ends_layer_4 <= 1'd0;
       ends_layer_5 <= 1'd0;
       ends_layer_6 <= 1'd0;
-      sum_valid <= 4'd0;
+      sum_valid <= 1'd0;
+      sum_valid2 <= 1'd0;
+      sum_valid1 <= 1'd0;
+      sum_valid0 <= 1'd0;
       sum_layer <= 2'd0;
       neuron0 <= 5'd0;
       valid0_1 <= 1'd0;
@@ -1619,7 +1627,7 @@ module digits_mlp_lane (
     addend_faulty <= steering_adding_3 ? product_hit : bias_hit;
     addend <= steering_adding_4 ? {{7{addend_faulted1[15]}}, addend_faulted1[15:0]} : (steering_layer_4[0] ? {{5{addend_faulted1[17]}}, addend_faulted1} : {{13{addend_faulted1[9]}}, addend_faulted1[9:0]});
     acc_faulty <= acc_hit;
-    acc <= steering_adding_5 ? (sum + addend) : addend;
+    acc <= steering_adding_5 ? (acc_faulted1 + addend) : addend;
   end
 
   // These bits are left unused on purpose; linters know that by this wire's name.

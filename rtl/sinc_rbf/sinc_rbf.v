@@ -473,7 +473,10 @@ module sinc_rbf_control (
   reg  ends_layer_4 = 1'd0;
   reg  ends_layer_5 = 1'd0;
   reg  ends_layer_6 = 1'd0;
-  reg  [3:0] sum_valid = 4'd0;
+  reg  sum_valid = 1'd0;
+  reg  sum_valid2 = 1'd0;
+  reg  sum_valid1 = 1'd0;
+  reg  sum_valid0 = 1'd0;
   reg  [1:0] sum_layer = 2'd0;
   reg  valid0_1 = 1'd0;
   reg  valid0_2 = 1'd0;
@@ -563,12 +566,14 @@ module sinc_rbf_control (
     ends_layer_5 <= ends_layer_4;
     ends_layer_6 <= ends_layer_5;
     ends_layer_7 <= ends_layer_6;
-    sum_valid <= {1'd0, sum_valid[3:1]};
-    if (ends_turn_7) begin
-      sum_valid <= steering_working;
+    sum_valid <= steering_capture & steering_working[3];
+    sum_valid2 <= steering_capture ? steering_working[2] : sum_valid;
+    sum_valid1 <= steering_capture ? steering_working[1] : sum_valid2;
+    sum_valid0 <= steering_capture ? steering_working[0] : sum_valid1;
+    if (steering_capture) begin
       sum_layer <= steering_layer_7;
     end
-    valid0_1 <= sum_valid[0] & sum_layer[0];
+    valid0_1 <= sum_valid0 & sum_layer[0];
     valid0_2 <= valid0_1;
     valid0_3 <= valid0_2;
     if (steering_write_1) begin
@@ -577,7 +582,7 @@ module sinc_rbf_control (
     if (steering_write_1 & write_index1_last) begin
       full1 <= 1'd1;
     end
-    valid1_1 <= sum_valid[0] & sum_layer[1];
+    valid1_1 <= sum_valid0 & sum_layer[1];
     if (steering_write_2) begin
       write_index2 <= write_index2_last ? 1'd0 : (write_index2 + 1'd1);
     end
@@ -626,7 +631,10 @@ module sinc_rbf_control (
       ends_layer_5 <= 1'd0;
       ends_layer_6 <= 1'd0;
       ends_layer_7 <= 1'd0;
-      sum_valid <= 4'd0;
+      sum_valid <= 1'd0;
+      sum_valid2 <= 1'd0;
+      sum_valid1 <= 1'd0;
+      sum_valid0 <= 1'd0;
       sum_layer <= 2'd0;
       valid0_1 <= 1'd0;
       valid0_2 <= 1'd0;
@@ -1995,7 +2003,7 @@ module sinc_rbf_lane (
     addend_faulty <= steering_adding_4 ? product_hit : bias_hit;
     addend <= steering_adding_5 ? {{4{addend_faulted1[16]}}, addend_faulted1} : (steering_layer_5[0] ? {{20{addend_faulted1[0]}}, addend_faulted1[0]} : {{6{addend_faulted1[14]}}, addend_faulted1[14:0]});
     acc_faulty <= acc_hit;
-    acc <= steering_adding_6 ? (sum + addend) : addend;
+    acc <= steering_adding_6 ? (acc_faulted1 + addend) : addend;
   end
 
   // These bits are left unused on purpose; linters know that by this wire's name.

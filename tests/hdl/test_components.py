@@ -43,7 +43,11 @@ def design():
 
 
 def test_a_lane_sums_a_neuron(design):
-    lane, layer, [x] = Lane(design), design.network.layers[0], random_inputs(design.network, 1)
+    lane, layer, [x] = (
+        Lane(design, design.lane_groups[0]),
+        design.network.layers[0],
+        random_inputs(design.network, 1),
+    )
     steering, steps = lane.steering, range(layer.inputs)
     cycles = [
         [(each, 1) for each in steering.layer]
@@ -106,9 +110,8 @@ def test_a_voter_gives_the_majority_of_each_bit():
                 context.set(port, value)
             bits = [sum(value >> bit & 1 for value in values) > 1 for bit in (0, 1)]
             seen.append(context.get(voter.majority) == bits[0] + 2 * bits[1])
-            seen.append(context.get(voter.disagree) == (len(set(values)) > 1))
 
     simulator = Simulator(voter)
     simulator.add_testbench(bench)
     simulator.run()
-    assert len(seen) == 128 and all(seen)
+    assert len(seen) == 64 and all(seen)

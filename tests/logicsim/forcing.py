@@ -47,9 +47,11 @@ module bench;
         sent = sent + (s_axis_tvalid && s_axis_tready);
         if (m_axis_tvalid && m_axis_tready) begin
           received = received + 1;
-          if (m_axis_tlast !== (received % {sink_beats} == 0)) stop({broken});
-          else if (m_axis_tlast && sent < received / {sink_beats} * {source_beats}) stop({broken});
-          else begin
+          if (m_axis_tlast !== (received % {sink_beats} == 0)
+              || m_axis_tlast && sent < received / {sink_beats} * {source_beats}) begin
+            alarm = alarm | m_axis_tuser;  // its bit 0
+            stop({broken});
+          end else begin
             $display("beat %0d %0d", {{m_axis_tuser, m_axis_tdata}}, alarm);
             if (m_axis_tlast) begin alarm = 0; due = cycle + {timeout}; end
             if (received == {samples} * {sink_beats}) stop({done});

@@ -14,7 +14,7 @@ from ...logicsim.builder import Builder, constant
 from ...logicsim.netlist import ONE, ZERO
 from ...logicsim.simulator import Traffic
 
-_POWER_UP_CYCLES = 512  # the chip holds itself in reset for 15 microseconds
+_POWER_UP_CYCLES = 512  # a build by fthw 0.1 holds itself in reset for 15 microseconds
 _FRAME_BITS = 10
 _CYCLES_PER_REQUEST_BYTE = 8  # at most, for the link to take a byte from its queue
 

@@ -39,6 +39,8 @@ class WordInjector(Injector):
         self.verilog = verilog
         self._sites, self._kinds = None if sites is None else listed(sites), listed(kinds)
         self.faults = FaultList.exhaustive(design.sites, self._sites, self._kinds)
+        # Otherwise one faulty word never makes a result untrusted.
+        self.signals = ("silent",) * design.protection.detect
         self._present = [bank for bank in design.sites.banks if self._span(bank, self.faults)]
 
         inside = "the adders" if design.unrolled else "the inside of multipliers"

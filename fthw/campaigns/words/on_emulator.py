@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
+
 from ...design.judge import Judge
 from ...design.sites import Bank, SiteKind
 from ..injector import Counter, Counts
@@ -28,8 +30,14 @@ class EmulatedInjector(WordInjector):
         return min(max((1 << 21) // sum(self.design.network.sizes) // 256, 1) * 256, 2048)
 
     def counter(self, judge: Judge) -> Counter:
+        """With `detect`, no single fault on a word is silent."""
         engine = Engine(self.design, judge)
-        return lambda places: Counts(engine.tally(self.faults[places]))
+
+        def count(places: Places) -> Counts:
+            tally = engine.tally(self.faults[places])
+            return Counts(tally, (np.zeros_like(tally.failed),) * len(self.signals))
+
+        return count
 
     def cuts(self, places: Places, count: int) -> Iterator[slice]:
         """A neuron's weights stay together if they share their outcomes."""

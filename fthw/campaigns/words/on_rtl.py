@@ -68,7 +68,13 @@ class RtlInjector(WordInjector):
 
         def count(places: Places) -> Counts:
             jobs = [Job(judge.codes, rtl.design.masks(fault)) for fault in self.faults[places]]
-            return Counts(judge.tally(np.array([each.codes for each in rtl.run(jobs)])))
+            runs = rtl.run(jobs)
+            codes, flagged = (
+                np.array([x.codes for x in runs]),
+                np.array([x.untrusted for x in runs]),
+            )
+            silent = (judge.failures(codes) & ~flagged).sum(axis=1, dtype=np.int32)
+            return Counts(judge.tally(codes), (silent,) * len(self.signals))
 
         return count
 
@@ -82,6 +88,7 @@ class RtlInjector(WordInjector):
         wrong = np.flatnonzero(
             (due.changed != result.changed)
             | (due.failed_by_class != result.failed_by_class).any(axis=1)
+            | (result.silent != (0 if self.signals else due.failed))
             | (due.witness != result.witness)
             | ~np.isclose(score, result.score, rtol=1e-6, atol=1e-12, equal_nan=True)
         )

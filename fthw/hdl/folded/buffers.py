@@ -23,6 +23,11 @@ def operand_shape(network: QuantizedNetwork) -> Shape:
     return shape_of(Word.holding(min(w.min for w in words), max(w.max for w in words)))
 
 
+def operand_cycle(design: Design) -> int:
+    """When the lanes get their input. A lane with a voter of its own holds it after that."""
+    return 2 if design.protection.checks and design.protection.activation else 3
+
+
 class Buffers(wiring.Component):
     """Stores the inputs and each layer's activated sums, for the lanes and for the output port.
 
@@ -32,10 +37,11 @@ class Buffers(wiring.Component):
     steering: Steering
     received: Signal  # from the input stream
     sum: Signal  # from the drain
+    last_sum: Signal  # from the vote on the outputs, if there is one
     slots: list[Slot]
     x_hit: Signal
     result_hit: Signal
-    x: Signal  # the step's input, in cycle 3
+    x: Signal  # the step's input, in `operand_cycle`
     result: Signal
 
     def __init__(self, design: Design) -> None:
@@ -45,6 +51,7 @@ class Buffers(wiring.Component):
                 "steering": In(steering_signature(design.schedule)),
                 "received": In(network.input_word.bits),
                 "sum": In(shape_of(design.acc_word)),
+                "last_sum": In(shape_of(design.acc_word)),
                 "slots": slots_member(design),
                 "x_hit": In(design.fault_slots),
                 "result_hit": In(design.fault_slots),
@@ -56,11 +63,15 @@ class Buffers(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, steering, layers = Module(), self.steering, self._design.network.layers
-        codes = [self.received]
+        codes, total = [self.received], self.sum
+        if self._design.protection.checks == 1:  # it waits for the verdict here, in both copies
+            total = register(m, total, "sum_checked")
         for at, layer in enumerate(layers):
             name = f"activator{at}"
             m.submodules[name] = activator = Activator(self._design.acc_word, layer.finish, name)
-            m.d.comb += activator.sum.eq(self.sum)
+            m.d.comb += activator.sum.eq(
+                self.last_sum if self._design.schedule.repeats(layer) > 1 else total
+            )
             if ActivationStages.of(layer.finish).by_neuron:
                 m.d.comb += activator.neuron.eq(steering.neuron[at])
             codes.append(activator.code)
@@ -75,9 +86,8 @@ class Buffers(wiring.Component):
             with m.If(steering.advance):
                 faulty = register(m, self.result_hit, "result_faulty")
             result = inject(m, result, faulty, self.slots, "result")
-        m.d.sync += self.x.eq(
-            code_of_layer(x, steering.layer[2], [each.input_word for each in layers])
-        )
+        x = code_of_layer(x, steering.layer[2], [each.input_word for each in layers])
+        m.d["sync" if operand_cycle(self._design) == 3 else "comb"] += self.x.eq(x)
         with m.If(steering.present):
             m.d.sync += self.result.eq(result)
         return m

@@ -7,7 +7,8 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...design.schedule import ActivationStages, Schedule
-from ..logic import counter, delays, named, pick
+from ..logic import counter, delays, named, pick, register, reloaded
+from .checker import Scanner
 from .sequencer import Sequencer
 from .steering import Steering, steering_signature
 
@@ -66,22 +67,51 @@ class Control(wiring.Component):
             m.d.sync += full.eq(1)
 
     def _drain(self, m: Module, steps: Sequencer) -> list[Value]:
-        """Per layer, whether one of its sums leaves the drain. They leave one a cycle."""
+        """Per layer, whether one of its sums reaches the activation. They come one a cycle."""
         schedule, steering, layer = self._schedule, self.steering, self.steering.layer[-1]
-        ends_turn = delays(m, steps.ends_turn, schedule.summed, "ends_turn", reset=True)[-1]
-        ends_layer = delays(m, steps.ends_layer, schedule.summed, "ends_layer", reset=True)[-1]
+        ends_turn = delays(m, steps.ends_turn, schedule.summed, "ends_turn", reset=True)
+        ends_layer = delays(m, steps.ends_layer, schedule.summed, "ends_layer", reset=True)
         some = pick(layer, [(1 << schedule.last_turn_lanes(each)) - 1 for each in self._layers])
         m.d.comb += [
-            steering.capture.eq(ends_turn),
-            steering.working.eq(Mux(ends_layer, some, (1 << schedule.lanes) - 1)),
-            steering.last_turn.eq(ends_layer & layer[-1]),
+            steering.capture.eq(ends_turn[-1]),
+            steering.working.eq(Mux(ends_layer[-1], some, (1 << schedule.lanes) - 1)),
+            steering.last_turn.eq(ends_layer[-1] & layer[-1]),
         ]
-        valid = Signal(schedule.lanes, name="sum_valid")
-        owner = Signal(len(self._layers), name="sum_layer")
-        m.d.sync += valid.eq(valid[1:])
+        if schedule.checks:
+            return self._scan(m, ends_turn[-2], ends_layer[-2])
+        valid = register(m, steering.capture & steering.working[-1], "sum_valid", reset=True)
+        for lane in reversed(range(schedule.lanes - 1)):
+            valid = Mux(steering.capture, steering.working[lane], valid)
+            valid = register(m, valid, f"sum_valid{lane}", reset=True)
+        with m.If(steering.capture):
+            owner = register(m, layer, "sum_layer", reset=True)
+        reloaded(owner)
+        *hidden, last = (valid & owner[at] for at in range(len(self._layers)))
+        if schedule.voted:
+            third = _count(m, "repeats", None, 3, last)
+            m.d.comb += [steering.repeat.eq(last), steering.third.eq(last & third)]
+            last = register(m, steering.third, "voted", reset=True)
+        return [*hidden, last]
+
+    def _scan(self, m: Module, ends_turn: Value, ends_layer: Value) -> list[Value]:
+        """The same with check lanes, from a cycle before the sums are ready."""
+        schedule, steering, layer = self._schedule, self.steering, self.steering.layer[-2]
+        m.submodules.scanner = scanner = Scanner(schedule)
+        lasts = [schedule.last_turn_lanes(each) + schedule.checks - 1 for each in self._layers]
+        m.d.comb += [
+            scanner.start.eq(ends_turn),
+            scanner.last.eq(
+                Mux(ends_layer, pick(layer, lasts), schedule.lanes + schedule.checks - 1)
+            ),
+            steering.place.eq(scanner.place),
+            steering.summing.eq(scanner.summing),
+            steering.locating.eq(scanner.locating),
+        ]
         with m.If(ends_turn):
-            m.d.sync += [valid.eq(steering.working), owner.eq(layer)]
-        return [valid[0] & owner[at] for at in range(len(self._layers))]
+            owner = register(m, layer, "sum_layer", reset=True)
+        reloaded(owner)
+        arrives = delays(m, Mux(scanner.leaving, owner, 0), 3, "sum_valid", reset=True)[-1]
+        return [arrives[at] for at in range(len(self._layers))]
 
     def _send(self, m: Module, steps: Sequencer, full: Signal) -> Value:
         """Stream out the last buffer. Returns whether the last layer may start to fill it."""
@@ -109,12 +139,18 @@ class Control(wiring.Component):
 
 
 def _count(
-    m: Module, name: str, output: Signal, size: int, step: Value, restart: Value | None = None
+    m: Module,
+    name: str,
+    output: Signal | None,
+    size: int,
+    step: Value,
+    restart: Value | None = None,
 ) -> Value:
     """Adds a counter that wraps at `size`. Returns whether it is at its last value."""
     index = counter(size, name)
     last = named(m, index == size - 1, f"{name}_last")
-    m.d.comb += output.eq(index)
+    if output is not None:
+        m.d.comb += output.eq(index)
     with m.If(step):
         m.d.sync += index.eq(Mux(last if restart is None else last | restart, 0, index + 1))
     return last

@@ -6,23 +6,29 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ...core.formats import Word
+from ...design.checksums import CheckLayer
 from ...design.design import Design
 from ...design.hamming import StoredWord
+from ...design.lanes import Lanes
 from ...design.sites import BankKey, Role
+from ...design.streams import Status
 from ..injection import Slot, inject, slots_member
-from ..logic import any_of, as_code, code_of_layer, named, pick, register, shape_of
-from .buffers import operand_shape
+from ..logic import any_of, as_code, code_of_layer, named, pick, register, shape_of, times
+from ..redundancy import Alarm
+from .buffers import operand_cycle, operand_shape
 from .steering import Steering, steering_signature
 
 
 class Lane(wiring.Component):
     """Sums one neuron at a time: acc takes the bias, then adds a product in each cycle.
 
-    Each `hit` has a bit per fault slot, a cycle before the word that it names is read.
+    Each `hit` has a bit per fault slot, a cycle before the word that it names is read. With
+    check lanes, `sum` holds a turn's result until the next, so that no sum passes through another.
     """
 
     steering: Steering
-    x: Signal  # in cycle 3
+    x: Signal  # in `operand_cycle`
     weights: list[Signal]  # this lane's stored word in each layer's row, like the next
     biases: list[Signal]
     slots: list[Slot]
@@ -34,10 +40,11 @@ class Lane(wiring.Component):
     weight_corrected: Signal  # in cycle 2
     bias_corrected: Signal  # in cycle `summed - 2`
 
-    def __init__(self, design: Design) -> None:
-        self._design, layers = design, range(len(design.network.layers))
+    def __init__(self, design: Design, lanes: Lanes, number: int = 0) -> None:
+        self._design, self._lanes, layers = design, lanes, range(len(design.network.layers))
+        self.module_name, self._number = "check_lane" if lanes.check else "lane", number
         self._weights, self._biases = (
-            [design.parameters(BankKey(role, at))[1] for at in layers]
+            [design.parameters(BankKey(role, at, 0, lanes.check))[1] for at in layers]
             for role in (Role.WEIGHT, Role.BIAS)
         )
         super().__init__(
@@ -51,11 +58,23 @@ class Lane(wiring.Component):
                     f"{word}_hit": In(design.fault_slots)
                     for word in ("weight", "bias", "product", "acc")
                 },
-                "sum": Out(shape_of(design.acc_word)),
+                "sum": Out(shape_of(lanes.acc_word)),
                 "weight_corrected": Out(1),
                 "bias_corrected": Out(1),
             }
         )
+
+    def alarms(self) -> list[Alarm]:
+        """From the decoders that it has."""
+        decoders = (
+            (self._weights, self.weight_corrected, 2),
+            (self._biases, self.bias_corrected, self._design.schedule.summed - 2),
+        )
+        return [
+            Alarm(signal, Status.CORRECTED, cycle)
+            for words, signal, cycle in decoders
+            if any(each.protected for each in words)
+        ]
 
     def elaborate(self, platform: object) -> Module:
         m, design, layer, adding = Module(), self._design, self.steering.layer, self.steering.adding
@@ -66,17 +85,38 @@ class Lane(wiring.Component):
         if any(each.protected for each in self._weights):
             m.d.comb += self.weight_corrected.eq(bad & adding[2])
 
-        left, right = self.x, register(m, weight, "weight")
-        if design.network.layers[0].radial:
-            difference = named(m, left - right, "difference")
-            left = register(m, Mux(layer[3][0], difference, left), "left")
-            right = register(m, Mux(layer[3][0], difference, right), "right")
-        product = register(m, left * right, "product", shape_of(design.product_word))
+        left, right = self._operands(m, register(m, weight, "weight"))
+        product = register(m, left * right, "product", shape_of(self._lanes.product_word))
         addend = register(m, self._addend(m, product), "addend", self.sum.shape())
         acc = Signal(self.sum.shape(), name="acc", reset_less=True)
-        m.d.comb += self.sum.eq(self._read(m, acc, self.acc_hit, "acc"))
-        m.d.sync += acc.eq(Mux(adding[-1], self.sum + addend, addend))
+        total = self._read(m, acc, self.acc_hit, "acc")
+        m.d.sync += acc.eq(Mux(adding[-1], total + addend, addend))
+        if design.protection.checks:
+            with m.If(self.steering.capture):
+                total = register(m, total, "held")
+        m.d.comb += self.sum.eq(total)
         return m
+
+    def _operands(self, m: Module, weight: Value) -> tuple[Value, Value]:
+        """With a radial layer they take a cycle more."""
+        first, radial = self._lanes.layers[0], self.steering.layer[3][0]
+        x = self.x if operand_cycle(self._design) == 3 else register(m, self.x, "x_held")
+        if not self._design.network.layers[0].radial:
+            return x, weight
+        if not isinstance(first, CheckLayer):
+            difference = named(m, x - weight, "difference")
+            left = register(m, Mux(radial, difference, x), "left")
+            return left, register(m, Mux(radial, difference, weight), "right")
+
+        squares = first.squares[self._number :: self._lanes.count].tolist()
+        multiple = times(x, squares[0])
+        if squares[-1] != squares[0]:  # fewer lanes work in the last turn
+            short = self.steering.turn[3] == len(squares) - 1
+            multiple = Mux(short, times(x, squares[-1]), multiple)
+        most = max(map(abs, squares)) * max(-first.input_word.min, first.input_word.max)
+        word = Word.holding(-most - (1 << len(weight)), most + (1 << len(weight)))
+        right = register(m, Mux(radial, multiple, 0) + weight, "right", shape_of(word))
+        return register(m, x, "left"), right
 
     def _read(self, m: Module, word: Value, hit: Value, name: str) -> Value:
         """A word as its readers see it."""
@@ -101,7 +141,7 @@ class Lane(wiring.Component):
             either = named(m, Mux(adding[cycle], product.as_unsigned(), bias), "either")
             hit = Mux(adding[cycle - 1], self.product_hit, self.bias_hit)
             bias = self._read(m, either, hit, "addend")
-            product = as_code(bias, self._design.product_word)
+            product = as_code(bias, self._lanes.product_word)
         code = code_of_layer(bias, layer[cycle], [each.data for each in self._biases])
         return Mux(adding[cycle], product, code)
 

@@ -1,7 +1,7 @@
 """The memories of weights and biases."""
 
 import numpy as np
-from amaranth import Module, Signal
+from amaranth import Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -24,17 +24,24 @@ class Parameters(wiring.Component):
     def __init__(self, design: Design, key: BankKey) -> None:
         self._design, self._key = design, key
         self.module_name = self.name_of(key)
-        bits = design.schedule.lanes * design.parameters(key)[1].word.bits
+        bits = design.lanes_of(key).count * design.parameters(key)[1].word.bits
         super().__init__({"steering": In(steering_signature(design.schedule)), "words": Out(bits)})
 
     @staticmethod
     def name_of(key: BankKey) -> str:
-        return f"{'weights' if key.role is Role.WEIGHT else 'biases'}{key.layer}"
+        return (
+            f"{'check_' * key.check}{'weights' if key.role is Role.WEIGHT else 'biases'}{key.layer}"
+        )
+
+    def word(self, lane: int) -> Value:
+        bits = self._design.parameters(self._key)[1].word.bits
+        return self.words[lane * bits :][:bits]
 
     def elaborate(self, platform: object) -> Module:
         m, (codes, stored) = Module(), self._design.parameters(self._key)
-        lanes, bits = self._design.schedule.lanes, stored.word.bits
+        lanes, bits = self._design.lanes_of(self._key).count, stored.word.bits
         words = stored.encode(codes.reshape(len(codes), -1)) & stored.word.mask
+        words = words.repeat(self._design.repeats(self._key), axis=0)
         words = np.pad(words, ((0, -len(words) % lanes), (0, 0)))
         by_row = words.reshape(-1, lanes, words.shape[1]).transpose(0, 2, 1).reshape(-1, lanes)
         rows = (

@@ -61,6 +61,12 @@ class Monitor(wiring.Component):
 
         beats = any_of([earlier, *self._raised(self.alarms, None)])
         m.d.sync += earlier.eq(Mux(self.last_taken, 0, beats))
+        lasting = [seen[at] for at, each in enumerate(self._alarms) if each.lasting]
+        if lasting:
+            apart, doubt = Signal(name="apart"), Signal(name="doubt")
+            m.d.comb += doubt.eq(apart | Cat(lasting).any())
+            m.d.sync += apart.eq(doubt)
+            shown = shown | Mux(doubt, Status.UNTRUSTED.value, 0)
         m.d.comb += self.status.eq(shown | beats)
         return m
 

@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...design.schedule import Schedule
-from ..logic import pick, register
+from ..logic import pick, register, reloaded
 
 
 class Sequencer(wiring.Component):
@@ -48,6 +48,7 @@ class Sequencer(wiring.Component):
         firsts = [layer.inputs - schedule.turn_cycles(layer) for layer in layers]
         step = Signal(signed(max(len(self.index), (-min(firsts)).bit_length()) + 1), init=-1)
         running = Signal()
+        reloaded(self.row)
         last_turn = self.turn == pick(self.layer, [schedule.turns(layer) - 1 for layer in layers])
         next_is_last = step == pick(self.layer, [layer.inputs - 2 for layer in layers])
 

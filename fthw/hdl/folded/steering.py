@@ -23,6 +23,11 @@ class Steering(Protocol):
     capture: Signal  # the accumulators hold a turn's sums
     working: Signal  # per lane, whether it has a neuron in that turn
     last_turn: Signal  # that turn ends the sample
+    place: Signal  # these three as the `Scanner` gives them
+    summing: Signal
+    locating: Signal
+    repeat: Signal  # one of an output's three sums leaves the drain
+    third: Signal  # and it is the last of them
     neuron: list[Signal]  # per layer, the one whose sum enters the activator
     write: list[Signal]  # per buffer, like the next
     write_index: list[Signal]
@@ -47,6 +52,8 @@ def steering_signature(schedule: Schedule) -> wiring.Signature:
             "capture": Out(1),
             "working": Out(schedule.lanes),
             "last_turn": Out(1),
+            "place": Out(schedule.lanes + schedule.checks),
+            **dict.fromkeys(("summing", "locating", "repeat", "third"), Out(1)),
             "neuron": counter(max(sizes[1:])).array(len(layers)),
             "write": Out(1).array(len(sizes)),
             "write_index": counter(max(sizes)).array(len(sizes)),

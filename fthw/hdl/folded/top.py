@@ -1,31 +1,55 @@
-"""Joins the folded datapath's blocks, each in one copy or three."""
+"""Joins the folded datapath's blocks, each in one copy, two or three."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from amaranth import Cat, Module, Value
 from amaranth.lib import wiring
 
+from ...design.design import Design
+from ...design.lanes import Lanes
 from ...design.protection import Block
-from ...design.sites import BankKey, Role
+from ...design.sites import Role
 from ...design.streams import Status
-from ..injection import hits
-from ..logic import named, pick, register
-from ..ports import Datapath
+from ..modules import members_of
+from ..ports import Datapath, has_core
 from ..redundancy import Alarm, Redundancy
-from .buffers import Buffers
+from .buffers import Buffers, operand_cycle
+from .checker import Checker
 from .control import Control
 from .drain import Drain
+from .fault_wiring import connect_faults
 from .lane import Lane
 from .memories import Parameters
 from .monitor import Monitor
+from .output_voter import OutputVoter
 from .steering import Steering
 
 AnyBlock = TypeVar("AnyBlock", bound=wiring.Component)
 
 
 class Folded(Datapath):
+    def elaborate(self, platform: object) -> Module:
+        if not has_core(self.design):
+            return _Wiring(self).m
+        m = Module()
+        m.submodules.core = core = Core(self.design)
+        voters = Redundancy(m)
+        for name, port in self.design.ports.items():
+            sink, source = (core, self) if port.is_input else (self, core)
+            voters.connect(sink.copies(name), source.copies(name), name, None)
+        return m
+
+
+class Core(Datapath):
+    """The datapath before its last voters. An interface in three copies can use this module
+    instead, so that no single net carries a stream.
+    """
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design, streams=3)
+
     def elaborate(self, platform: object) -> Module:
         return _Wiring(self).m
 
@@ -35,38 +59,57 @@ class _Wiring:
 
     def __init__(self, top: Datapath) -> None:
         self.top, self.design, self.m = top, top.design, Module()
-        design, m, copies = self.design, self.m, top.design.protection.copies
-        self.slots, self.blocks = top.add_fault_slots(m), Redundancy(m)
-        self.summed, count = design.schedule.summed, copies(Block.ACTIVATION)
+        design, copies = self.design, top.design.protection.copies
+        slots, self.blocks = top.add_fault_slots(self.m), Redundancy(self.m)
+        self.summed = design.schedule.summed
 
         self.control = self.blocks.add(
             "control", copies(Block.CONTROL), lambda: Control(design.schedule)
         )
-        self.buffers = self.add("activation", count, lambda: Buffers(design))
-        self.lanes = self.add_lanes()
-        drain = self.add("drain", count, lambda: Drain(design))
-        for at, lane in enumerate(self.lanes):
-            ends = [each.sums[at] for each in drain], [each.sum for each in lane]
-            self.blocks.connect(*ends, f"lane{at}_acc", self.summed, partial(self.captured, at))
-        m.d.comb += [
-            sink.sum.eq(source.head) for sink, source in zip(self.buffers, drain, strict=True)
-        ]
+        self.blocks.keep_in_step(self.control, self.summed)
+        self.buffers = self.add("activation", copies(Block.ACTIVATION), lambda: Buffers(design))
+        lanes = [self.add_lanes(group) for group in design.lane_groups]
+        self.add_drain(*lanes)
         self.connect_streams()
-        if self.slots:
-            self.connect_faults()
+        if slots:
+            connect_faults(self.m, design, slots, self.control[0].steering, self.buffers, lanes)
         if design.protection:
             self.add_monitor()
 
     def add(
-        self, name: str, count: int, make: Callable[[], AnyBlock], *, keep: bool = False
+        self,
+        name: str,
+        count: int,
+        make: Callable[[], AnyBlock],
+        *,
+        keep: bool = False,
+        check: bool = False,
     ) -> list[AnyBlock]:
         """The copies of a block, with the steering that it reads."""
         copies: list[Any] = self.blocks.add(name, count, make, keep=keep)
-        sources = [each.steering for each in self.control]
-        self.blocks.connect_read(
-            [each.steering for each in copies], sources, "control", self.summed
-        )
+        paths = self.blocks.inputs_of(copies[0], copies[0].steering)
+        ends = [[members_of(each.steering) for each in side] for side in (copies, self.control)]
+        sinks, sources = ({path: [each[path] for each in side] for path in paths} for side in ends)
+        if self.stands_apart(count, len(self.control)):
+            for copy in range(count):
+                own = [each[copy][: paths[path]] for path, each in sinks.items()]
+                label = f"{name}_copy{copy}" if copy else name
+                self.blocks.connect_apart(
+                    own, [*sources.values()], label, self.summed, second=self.second(check)
+                )
+        else:
+            for path in paths:
+                label = f"control_{''.join(map(str, path))}"
+                self.blocks.connect(sinks[path], sources[path], label, self.summed)
         return copies
+
+    def stands_apart(self, readers: int, sources: int) -> bool:
+        """Check lanes cannot see a fault in what all lanes share, so those share no voter."""
+        return bool(self.design.protection.checks) and readers != sources > 1
+
+    def second(self, check: bool) -> bool:
+        """A lone check lane follows the second of two copies, so it does not err with the first."""
+        return check and not self.design.protection.checksum
 
     def steered(self, name: str, select: Callable[[Steering], Value]) -> Value:
         """One of the control's signals, for a reader that has no copies."""
@@ -78,123 +121,110 @@ class _Wiring:
         return self.steered("capture", lambda steering: steering.capture) & working[lane]
 
     def operand_used(self) -> Value:
-        return self.steered("adding3", lambda steering: steering.adding[3])
+        cycle = operand_cycle(self.design)
+        return self.steered(f"adding{cycle}", lambda steering: steering.adding[cycle])
 
-    def add_lanes(self) -> list[list[Lane]]:
-        design, m, protection = self.design, self.m, self.design.protection
+    def add_lanes(self, group: Lanes) -> list[list[Lane]]:
+        design, protection, check = self.design, self.design.protection, group.check
         memories = {
             key: self.add(
                 Parameters.name_of(key),
                 protection.copies(Block.MEMORIES),
-                lambda key=key: Parameters(design, key),
+                partial(Parameters, design, key),
                 # If synthesis sees that the check bits are always right, it deletes the decoder.
                 keep=bool(design.parameters(key)[1].protected),
+                check=check,
             )
             for key in design.sites.by_key
-            if key.role.block is Block.MEMORIES and not key.copy
+            if key.role.block is Block.MEMORIES and not key.copy and key.check == check
         }
         lanes = []
-        for number in range(design.schedule.lanes):
-            copies = self.add(
-                f"lane{number}", protection.copies(Block.LANES, number), lambda: Lane(design)
-            )
-            sources = [each.x for each in self.buffers]
-            self.blocks.connect(
-                [each.x for each in copies], sources, "activation_x", 3, self.operand_used
-            )
+        for number in range(group.count):
+            name, count = f"{'check_' * check}lane{number}", protection.copies(Block.LANES, number)
+            make = partial(Lane, design, group, number)
+            lanes.append(copies := self.add(name, count, make, check=check))
+            ends = [each.x for each in copies], [each.x for each in self.buffers]
+            if self.stands_apart(count, len(self.buffers)):
+                self.blocks.connect_apart(
+                    ends[0],
+                    ends[1:],
+                    f"{name}_x",
+                    operand_cycle(design),
+                    self.operand_used,
+                    second=self.second(check),
+                )
+            else:
+                self.blocks.connect(*ends, "activation_x", operand_cycle(design), self.operand_used)
             for copy, lane in enumerate(copies):
                 for key, memory in memories.items():
-                    words, bits = (
-                        memory[copy % len(memory)].words,
-                        design.parameters(key)[1].word.bits,
-                    )
-                    port = (lane.weights if key.role is Role.WEIGHT else lane.biases)[
-                        key.layer or 0
-                    ]
-                    m.d.comb += port.eq(words.word_select(number, bits))
-                if any(protection.weights):  # pyright: ignore[reportArgumentType]
-                    self.blocks.alarms.append(Alarm(lane.weight_corrected, Status.CORRECTED, 2))
-                if any(protection.biases):  # pyright: ignore[reportArgumentType]
-                    self.blocks.alarms.append(
-                        Alarm(lane.bias_corrected, Status.CORRECTED, self.summed - 2)
-                    )
-            lanes.append(copies)
+                    ports = lane.weights if key.role is Role.WEIGHT else lane.biases
+                    word = memory[copy % len(memory)].word(number)
+                    self.m.d.comb += ports[key.layer or 0].eq(word)
+                self.blocks.alarms += lane.alarms()
         return lanes
 
+    def add_drain(self, lanes: list[list[Lane]], checks: Sequence[list[Lane]] = ()) -> None:
+        """A lone check lane covers the drain too, which then needs no second copy."""
+        design, protection, connect = self.design, self.design.protection, self.blocks.connect
+        count = 1 if protection.checks == 1 and len(self.buffers) == 2 else len(self.buffers)
+        drain: list[Any] = self.add("drain", count, partial(Checker if checks else Drain, design))
+        for at, lane in enumerate(lanes):
+            ends = [each.sums[at] for each in drain], [each.sum for each in lane]
+            connect(*ends, f"lane{at}_acc", self.summed, partial(self.captured, at))
+        for at, [lane] in enumerate(checks):
+            self.m.d.comb += [each.checks[at].eq(lane.sum) for each in drain]
+        heads = [each.head for each in drain]
+        connect([each.sum for each in self.buffers], heads, "head", None)
+        if protection.outputs:
+            drain = self.add("vote", count, lambda: OutputVoter(design))
+            self.m.d.comb += [each.sum.eq(head) for each, head in zip(drain, heads, strict=True)]
+            connect(
+                [each.last_sum for each in self.buffers], [each.voted for each in drain], "", None
+            )
+
+        cycle = self.summed + design.schedule.draining(design.network.layers[-1])
+        for status in Status if checks or protection.outputs else ():
+            name = str(status.name).lower()
+            verdict = self.blocks.single([getattr(each, name) for each in drain], name, cycle)
+            self.blocks.alarms.append(Alarm(verdict, status, cycle))
+
     def connect_streams(self) -> None:
-        top, m, control, connect = self.top, self.m, self.control, self.blocks.connect
-        for each in control:
-            m.d.comb += [
-                each.inputs.valid.eq(top.s_axis_tvalid),
-                each.inputs.payload.eq(top.s_axis_tlast),
-                each.outputs.ready.eq(top.m_axis_tready),
-            ]
-        m.d.comb += [each.received.eq(top.s_axis_tdata) for each in self.buffers]
-        for port, copies in (
-            (top.s_axis_tready, [each.inputs.ready for each in control]),
-            (top.m_axis_tvalid, [each.outputs.valid for each in control]),
-            (top.m_axis_tlast, [each.outputs.payload for each in control]),
-        ):
-            connect([port], copies, f"control_{port.name}", self.summed)
-        results = [each.result for each in self.buffers]
-        connect(
-            [top.m_axis_tdata], results, "activation_m_axis_tdata", None, lambda: top.m_axis_tvalid
-        )
+        port, control, blocks = self.top.copies, self.control, self.blocks
+        for name, inputs in {
+            "s_axis_tdata": [each.received for each in self.buffers],
+            "s_axis_tvalid": [each.inputs.valid for each in control],
+            "s_axis_tlast": [each.inputs.payload for each in control],
+            "m_axis_tready": [each.outputs.ready for each in control],
+        }.items():
+            blocks.connect(inputs, port(name), name, None)
+        self.outputs = {
+            "s_axis_tready": [each.inputs.ready for each in control],
+            "m_axis_tvalid": [each.outputs.valid for each in control],
+            "m_axis_tlast": [each.outputs.payload for each in control],
+            "m_axis_tdata": [each.result for each in self.buffers],
+        }
+        for name, outputs in self.outputs.items():
+            data = name == "m_axis_tdata"
+            cycle = self.summed if len(control) == 3 and not data else None
+            blocks.watch(outputs, cycle, partial(self.output, "m_axis_tvalid") if data else None)
+            blocks.connect(port(name), outputs, name, cycle)
 
-    def connect_faults(self) -> None:
-        """Tell each block when a slot addresses its word. Faults never reach the control."""
-        design, m, slots, steering = self.design, self.m, self.slots, self.control[0].steering
-        layers, bias_cycle = range(len(design.network.layers)), self.summed - 3
-
-        def in_memory(role: Role, copy: int, row: Value, cycle: int) -> Value:
-            banks = [hits(design, slots, BankKey(role, at, copy)) for at in layers]
-            return row & pick(steering.layer[cycle], banks)
-
-        index = register(m, hits(design, slots, index=steering.index), "index_hit")
-        weight_row = register(m, hits(design, slots, turn=steering.turn[0]), "turn_hit") & index
-        bias_row = register(m, hits(design, slots, turn=steering.turn[bias_cycle - 1]), "bias_hit")
-        for copy, buffers in enumerate(self.buffers):
-            banks = [hits(design, slots, BankKey.values(at, copy)) for at in layers]
-            last = BankKey.values(len(layers), copy)
-            m.d.comb += [
-                buffers.x_hit.eq(index & pick(steering.layer[1], banks)),
-                buffers.result_hit.eq(hits(design, slots, last, index=steering.send_index)),
-            ]
-        memories = range(design.protection.copies(Block.MEMORIES))
-        weight = [
-            named(m, in_memory(Role.WEIGHT, c, weight_row, 1), "weight_hit") for c in memories
-        ]
-        bias = [
-            named(m, in_memory(Role.BIAS, c, bias_row, bias_cycle), "bias_hit") for c in memories
-        ]
-        for number, copies in enumerate(self.lanes):
-            here = named(m, hits(design, slots, lane=number), f"lane{number}_hit")
-            for copy, lane in enumerate(copies):
-                m.d.comb += [
-                    lane.weight_hit.eq(here & weight[copy % len(weight)]),
-                    lane.bias_hit.eq(here & bias[copy % len(bias)]),
-                    lane.product_hit.eq(
-                        here & hits(design, slots, BankKey(Role.PRODUCT, None, copy))
-                    ),
-                    lane.acc_hit.eq(
-                        here & hits(design, slots, BankKey(Role.ACCUMULATOR, None, copy))
-                    ),
-                ]
-        for block in (*self.buffers, *(lane for copies in self.lanes for lane in copies)):
-            for sink, source in zip(block.slots, slots, strict=True):
-                m.d.comb += [sink.keep.eq(source.keep), sink.toggle.eq(source.toggle)]
+    def output(self, name: str) -> Value:
+        return self.blocks.single(self.outputs[name], name, None)
 
     def add_monitor(self) -> None:
         top, m = self.top, self.m
-        # Reading these may add voters, whose alarms the monitor must have too.
+        # Reading these may add alarms, which the monitor must have too.
         last_turn = self.steered("last_turn", lambda steering: steering.last_turn)
         advance = self.steered("advance", lambda steering: steering.advance)
+        ready = self.blocks.single(top.copies("m_axis_tready"), "m_axis_tready", self.summed)
+        taken = self.output("m_axis_tvalid") & ready & self.output("m_axis_tlast")
         m.submodules.alarm = monitor = Monitor(self.design.schedule, self.blocks.alarms)
         m.d.comb += [
             monitor.last_turn.eq(last_turn),
             monitor.advance.eq(advance),
             monitor.alarms.eq(Cat(alarm.raised for alarm in self.blocks.alarms)),
-            monitor.last_taken.eq(top.m_axis_tvalid & top.m_axis_tready & top.m_axis_tlast),
+            monitor.last_taken.eq(taken),
             top.m_axis_tuser.eq(monitor.status),
             top.error.eq(monitor.error),
         ]

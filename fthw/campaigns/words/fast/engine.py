@@ -110,19 +110,21 @@ class Engine:
 
     @cached_property
     def _groups(self) -> tuple[np.ndarray, np.ndarray]:
-        inputs = in_groups(self._judge.codes, lane_integer(self._design))
+        inputs = in_groups(self._judge.codes, lane_integer(self._design.acc_word))
         return inputs, in_groups(self._first_codes, self._real)
 
     def _lanes(self, bank: Bank, lanes: Codes, masks: Mask) -> Tally:
         design, tally = self._design, Tally.empty(len(lanes), self._judge.class_count)
         sound = [np.full(len(lanes), neutral) for neutral in Mask()]
         both = [*sound, *masks] if bank.role is Role.ACCUMULATOR else [*masks, *sound]
-        rows = np.column_stack(both).astype(lane_integer(design))
+        rows = np.column_stack(both).astype(lane_integer(design.acc_word))
         count, bits = design.schedule.lanes, design.acc_word.bits
         for first in range(0, len(lanes), _LANE_FAULTS):
             some = slice(first, first + _LANE_FAULTS)
             outputs = [
-                lane_outputs(self._net, *self._groups, lane, count, row, bits)
+                lane_outputs(
+                    self._net, *self._groups, lane, count, row, bits, design.schedule.voted
+                )
                 for lane, row in zip(lanes[some], rows[some], strict=True)
             ]
             tally.add(some, self._judge.tally(np.array(outputs)[:, : len(self._judge)]))

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.arrays import Codes
+from ....design.checksums import CheckLayer
 from ....design.design import Design
 from ....design.faults import FaultList
-from ....design.sites import Bank, Role
-from .lanes import step
+from ....design.sites import Bank, BankKey, Role
+from .lanes import lane_integer, step
 from .outcomes import kernel
 
 _SAMPLES = 1024
@@ -24,17 +25,25 @@ class Excitation:
     def __init__(self, design: Design, codes: Codes, *, lanes: bool) -> None:
         self._design, network = design, design.network
         self._values = [np.zeros((2, size), np.int64) for size in network.sizes]
-        self._lanes = np.zeros((design.schedule.lanes if lanes else 0, 4), np.int64)
+        self._lanes = [np.zeros((group.count, 4), np.int64) for group in design.lane_groups]
+        banks = [key for key in design.sites.by_key if key.role is Role.WEIGHT and lanes]
         for first in range(0, len(codes), _SAMPLES):
             trace = network.trace(codes[first : first + _SAMPLES])
             for seen, values in zip(self._values, trace, strict=True):
                 seen |= [np.bitwise_or.reduce(values), ~np.bitwise_and.reduce(values)]
-            for layer, values in zip(network.layers if lanes else (), trace, strict=False):
-                integer = np.int32 if design.acc_word.bits <= 32 else np.int64
-                bias = np.zeros(layer.neurons) if layer.bias is None else layer.bias
-                x, w, b = (each.astype(integer, "C") for each in (values.T, layer.weights, bias))
-                steps = _steps(x, w, b, layer.radial)
-                np.bitwise_or.at(self._lanes, np.arange(layer.neurons) % len(self._lanes), steps)
+            for key in (key for key in banks if key.copy < design.repeats(key)):
+                self._add_steps(key, trace[key.layer or 0])
+
+    def _add_steps(self, key: BankKey, values: Codes) -> None:
+        design, layer, seen = self._design, self._design.layer_of(key), self._lanes[key.check]
+        bias, integer = (
+            design.parameters(key._replace(role=Role.BIAS))[0],
+            lane_integer(design.lanes_of(key).acc_word),
+        )
+        squares = layer.squares if isinstance(layer, CheckLayer) else 0 * bias
+        arrays = (each.astype(integer, "C") for each in (values.T, layer.weights, bias, squares))
+        steps = _steps(*arrays, layer.radial and not key.check)
+        np.bitwise_or.at(seen, design.rows_of(key) % len(seen), steps)
 
     def excited(self, faults: FaultList) -> NDArray[np.bool_]:
         excited = np.zeros(len(faults), np.bool_)
@@ -42,15 +51,15 @@ class Excitation:
             some = faults[places]
             ones, zeros = self._seen(bank)[:, some.site - bank.first]
             mask = some.masks(bank.word)
-            excited[places] = (~mask(-1) & ones | mask(0) & zeros) != 0
+            excited[places] = (~mask(-1) & ones | mask(0) & zeros) & bank.word.mask != 0
         return excited
 
     def _seen(self, bank: Bank) -> Codes:
         match bank.role:
             case Role.PRODUCT:
-                return self._lanes.T[:2]
+                return self._lanes[bank.key.check].T[:2]
             case Role.ACCUMULATOR:
-                return self._lanes.T[2:]
+                return self._lanes[bank.key.check].T[2:]
             case Role.INPUT | Role.NEURON:
                 return self._values[bank.reader]
             case Role.WEIGHT | Role.BIAS:
@@ -60,7 +69,7 @@ class Excitation:
 
 
 @kernel
-def _steps(inputs: Any, weights: Any, bias: Any, radial: bool) -> Any:
+def _steps(inputs: Any, weights: Any, bias: Any, squares: Any, radial: bool) -> Any:
     """Per neuron, the bits ever 1 and ever 0 in its products, then in its running sums."""
     seen = np.empty((len(weights), 4), inputs.dtype)
     whole, acc = inputs.dtype.type, np.empty(inputs.shape[1], inputs.dtype)
@@ -71,7 +80,9 @@ def _steps(inputs: Any, weights: Any, bias: Any, radial: bool) -> Any:
         for i in range(len(inputs)):
             x, weight = inputs[i], weights[j, i]
             for s in range(len(acc)):
-                total = whole(step(acc[s], x[s], weight, radial, (-1, 0, -1, 0)))
+                total = whole(
+                    step(acc[s], x[s], weight + squares[j] * x[s], radial, (-1, 0, -1, 0))
+                )
                 product, acc[s] = whole(total - acc[s]), total
                 product_any = whole(product_any | product)
                 product_all = whole(product_all & product)

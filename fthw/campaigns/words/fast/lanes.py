@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import Codes
-from ....design.design import Design
+from ....core.formats import Word
 from .outcomes import kernel, level, part, weights_of
 from .packing import Floats, Net
 
 _SAMPLES = 128  # a lane's sums for this many samples stay in the first-level cache
 
 
-def lane_integer(design: Design) -> type:
+def lane_integer(acc: Word) -> type:
     """Bits above the accumulator's never reach those below, so any type that holds it will do."""
-    return np.int32 if design.acc_word.bits <= 32 else np.int64
+    return np.int32 if acc.bits <= 32 else np.int64
 
 
 def in_groups(values: Codes, kind: type) -> np.ndarray:
@@ -27,11 +27,12 @@ def in_groups(values: Codes, kind: type) -> np.ndarray:
 
 @kernel
 def lane_outputs(
-    net: Net, inputs: Any, sound: Floats, lane: int, lanes: int, masks: Any, bits: int
+    net: Net, inputs: Any, sound: Floats, lane: int, lanes: int, masks: Any, bits: int, voted: bool
 ) -> Codes:
     """Output codes as [samples, outputs] under `masks`: the product's two, then the accumulator's.
 
-    `inputs` and `sound`, the first layer's fault-free codes, are in groups.
+    `inputs` and `sound`, the first layer's fault-free codes, are in groups. If the outputs are
+    `voted`, the lane cannot spoil the last layer.
     """
     outputs = np.empty((len(inputs), inputs.shape[2], net.start[-1] - net.start[-2]), np.int64)
     for g in range(len(inputs)):
@@ -43,6 +44,8 @@ def lane_outputs(
                 x, values = values.astype(inputs.dtype), np.dot(weights, values)
                 for j in range(len(values)):
                     _activate(net, layer, j, values[j], bias[j], values[j])
+            if voted and layer == len(net.low) - 1:
+                break
             starts = ((bias[lane::lanes].astype(np.int64) & masks[2]) ^ masks[3]).astype(x.dtype)
             mine = np.ascontiguousarray(weights[lane::lanes]).astype(x.dtype)
             sums = lane_sums(x, mine, starts, net.radial and layer == 0, masks)

@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.arrays import Codes
+from ....core.formats import Word
 from ....core.quantized import QuantizedLayer
+from ....design.checksums import CheckLayer
 from ....design.design import Design
 from ....design.emulator import Emulation, majority
 from ....design.faults import FaultList, Mask
 from ....design.hamming import StoredWord
+from ....design.lanes import Layer
 from ....design.protection import Block
-from ....design.sites import Bank, BankKey, Role
+from ....design.sites import Bank, BankKey
 from ....design.streams import Status
 
 _VALUES_PER_BATCH = 1 << 17  # of a layer: enough to hide Python's own time, and still in cache
@@ -100,20 +103,24 @@ class _Rerun(Emulation):
         return values
 
     def lane_sums(
-        self, layer: QuantizedLayer, x: Codes, weights: Codes, bias: Codes, copy: int
+        self, key: BankKey, x: Codes, weights: Codes, bias: Codes, product: BankKey, acc: BankKey
     ) -> Codes:
-        if x is self._codes:
+        layer, word = self.design.layer_of(key), self.design.lanes_of(key).acc_word
+        if isinstance(layer, CheckLayer):
+            sums = layer.accumulate(x, weights, bias)
+        elif x is self._codes:
             sums = self._first_sums(layer, weights, bias)
         else:
             sums = layer.accumulate(x, None if weights is layer.weights else weights, bias)
-        lanes = self._lane_masks(copy)
+        lanes = self._lane_masks(product, acc)
         if lanes:
             sums, x, weights, bias = map(self._per_part, (sums, x, weights, np.atleast_2d(bias)))
             sums = sums.copy()
         for (part, lane), masks in lanes.items():
-            mine = slice(lane, None, self.design.schedule.lanes)
-            sums[part, :, mine] = self.steps(
-                layer, x[part], weights[part, mine], bias[part, 0, mine], *masks
+            mine = self.design.rows_on(lane, key)
+            some = layer.rows(mine) if isinstance(layer, CheckLayer) else layer
+            sums[part][:, mine] = self.steps(
+                some, word, x[part], weights[part, mine], bias[part, 0, mine], *masks
             )
         return sums
 
@@ -135,11 +142,11 @@ class _Rerun(Emulation):
             )
         return sums
 
-    def _lane_masks(self, copy: int) -> dict[tuple[int, int], list[Mask]]:
+    def _lane_masks(self, *keys: BankKey) -> dict[tuple[int, int], list[Mask]]:
         """By part and faulty lane, the masks on its product and on its accumulator."""
         lanes: dict[tuple[int, int], list[Mask]] = {}
-        for at, role in enumerate((Role.PRODUCT, Role.ACCUMULATOR)):
-            if mask := self._parts.masks.get(BankKey(role, None, copy)):
+        for at, key in enumerate(keys):
+            if mask := self._parts.masks.get(key):
                 for part, lane in np.argwhere((mask.keep != -1) | (mask.toggle != 0)).tolist():
                     one = Mask(mask.keep[part, lane], mask.toggle[part, lane])
                     lanes.setdefault((part, lane), [Mask(), Mask()])[at] = one
@@ -147,7 +154,8 @@ class _Rerun(Emulation):
 
     def steps(
         self,
-        layer: QuantizedLayer,
+        layer: Layer,
+        word: Word,
         x: Codes,
         weights: Codes,
         bias: Codes,
@@ -156,7 +164,9 @@ class _Rerun(Emulation):
     ) -> Codes:
         from .lanes import lane_integer, lane_sums  # numba is slow to load; only lanes need it
 
-        word, integer = self.design.acc_word, lane_integer(self.design)
+        if isinstance(layer, CheckLayer) and layer.radial:
+            return super().steps(layer, word, x.astype(np.int64), weights, bias, on_product, on_acc)
+        integer = lane_integer(word)
         sums = lane_sums(
             x.T.astype(integer, order="C"),
             weights.astype(integer, order="C"),
