@@ -16,7 +16,7 @@ def regenerate(destination: Path) -> None:
         (destination / name).mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             fthw.export(fthw.Design(fthw.load(model), name=name), folder)
-            for file in (f"{name}.v", "manifest.json", "model.fthw"):
+            for file in (f"{name}.v", f"{name}.h", "manifest.json", "model.fthw"):
                 shutil.copy(Path(folder, file), destination / name)
 
 

@@ -16,7 +16,7 @@ from scripts.regenerate_rtl import RTL, regenerate
 def test_rtl_is_current(tmp_path):
     regenerate(tmp_path)
     fresh = sorted(tmp_path.glob("*/*"))
-    assert len(fresh) == 6
+    assert len(fresh) == 8
     for path in fresh:
         assert path.read_bytes() == (RTL / path.relative_to(tmp_path)).read_bytes(), (
             "run `make rtl`"

@@ -18,7 +18,7 @@ def run(args: Namespace) -> Outcome:
     design = Design(load_quantized(args.model), **design_options(args))
     path = export(design, args.output)
     text = (
-        f"Wrote {path}, with manifest.json, model.fthw and bench.py beside it.\n"
+        f"Wrote {path}, with a C header, manifest.json, model.fthw and bench.py beside it.\n"
         f"In cycles: latency {design.latency:,}, between inferences {design.interval:,}. "
         f"{len(design.sites):,} fault sites, {design.fault_slots} fault slots.\n"
         f"Next: fthw verify {shlex.quote(args.output)} --data DATA"

@@ -224,6 +224,8 @@ class QuantizedNetwork(Model):
     output_range: Reals  # per output, greatest less least on the calibration data, in target units
     source: Network
     input_rounding: Rounding = Rounding.HALF_UP
+    # Samples are whole counts, and are their own codes.
+    raw_inputs: bool = field(default=False, metadata={"saved_if_set": True})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", tuple(self.layers))

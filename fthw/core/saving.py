@@ -16,7 +16,7 @@ from .files import PathLike, require_replaceable, write_files
 from .seen import SeenRows
 
 VERSION = 2
-_NEWER_FIELDS = ("input_limits", "gain", "user_output_scaling")
+_NEWER_FIELDS = ("raw_inputs", "input_limits", "gain", "user_output_scaling")
 _SEEN = "seen."
 Tensors = dict[str, np.ndarray]
 
@@ -87,6 +87,7 @@ def flatten(value: Any, name: str, tensors: Tensors) -> Any:
         return {"type": type(value).__name__} | {
             field.name: flatten(getattr(value, field.name), f"{name}.{field.name}", tensors)
             for field in dataclasses.fields(value)
-            if getattr(value, field.name) is not None or "saved_if_set" not in field.metadata
+            if getattr(value, field.name) is not field.default
+            or "saved_if_set" not in field.metadata
         }
     return value.item() if isinstance(value, np.generic) else value

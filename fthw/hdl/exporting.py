@@ -20,6 +20,7 @@ from ..design.design import Design
 from ..design.emulator import emulate
 from ..design.faults import Fault, FaultKind
 from .frames import identity
+from .header import header
 from .manifest import bench_source, bench_vectors, describe
 
 MANIFEST, MODEL, VERSION = "manifest.json", "model.fthw", 1
@@ -30,7 +31,7 @@ _BENCH_CYCLES = 50_000  # the stand-alone bench stays near this many, a few seco
 
 
 def export(design: Design, directory: PathLike) -> Path:
-    """Write Verilog, a manifest, the model and a cocotb bench. Returns the Verilog's path.
+    """Write Verilog, a C header, a manifest, the model and a bench. Returns the Verilog's path.
 
     An earlier export in `directory` is replaced, unless it has been edited. No other file is.
     """
@@ -43,8 +44,8 @@ def write_export(files: dict[Path, bytes], directory: Path) -> None:
     earlier = _earlier_hashes(directory)
     write_files(files)
     [verilog] = (content.decode() for path, content in files.items() if path.suffix == ".v")
-    for path in directory.glob("*.v"):
-        outdated = path.name in earlier and path not in files
+    for path in directory.iterdir():
+        outdated = path.name in earlier and path not in files and path.is_file()
         if outdated and _hash(path.read_bytes()) == earlier[path.name]:
             path.unlink()
     for report, facts in builds(directory).items():
@@ -75,6 +76,7 @@ def export_files(design: Design, directory: PathLike) -> dict[Path, bytes]:
         raise InputError(f"cannot export to {directory}: it is not a folder")
     files = {
         f"{design.name}.v": verilog(design).encode(),
+        f"{design.name}.h": header(design).encode(),
         MODEL: model_bytes(design.network),
         "bench.py": bench_source().encode(),
         "vectors.json": _json(_vectors(design), indent=None),

@@ -95,6 +95,7 @@ def test_a_new_name_takes_the_old_verilog_away_unless_it_was_edited(design, tmp_
     (tmp_path / "my copy.v").write_bytes(first.read_bytes())
     second = fthw.export(fthw.Design(design.network, name="second"), tmp_path)
     assert {path.name for path in tmp_path.glob("*.v")} == {"my copy.v", "second.v"}
+    assert not list(tmp_path.glob("fthw_top.*"))
 
     second.write_text("// mine now")
     fthw.export(design, tmp_path)
