@@ -37,7 +37,7 @@ def add_design_options(parser: ArgumentParser, *, for_board: bool = False) -> No
     add.value("--pipeline N", int, "unrolled: register stages (default: two adders in each)")
     slots = f"words that can be faulty at once; 0 for no port (default: {Design.fault_slots})"
     add.value("--fault-slots K", int, slots)
-    words = "folded: all, triple, or words like 'control activation lanes=2 weights=4,8 biases'"
+    words = "folded: detect, 'checksum control activation', outputs, triple, or other words"
     add.value("--protect WHAT", str, words, dest="protection")
     add.value("--name NAME", str, f"of the top module (default: {Design.name})")
 

@@ -79,7 +79,7 @@ class Protection:
         rivals = {"detect or checksum": self.checks, "outputs": self.outputs, "lanes": count}
         if len(chosen := [name for name, given in rivals.items() if given]) > 1:
             raise InputError(f"{' and '.join(chosen)} each protect the lanes; choose one")
-        if self.outputs and lanes < 3:
+        if lanes < self.least_lanes:
             raise InputError(f"the protection outputs needs 3 lanes or more, not {lanes}")
         return replace(
             self,
@@ -89,6 +89,10 @@ class Protection:
             biases=_top_bits("biases", self.biases, [each.bias_word for each in network.layers]),
             lanes=count,
         )
+
+    @property
+    def least_lanes(self) -> int:
+        return 3 if self.outputs else 1
 
     @property
     def coded(self) -> bool:

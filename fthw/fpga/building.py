@@ -18,11 +18,9 @@ from ..hdl.exporting import Source, builds, export_files, resolve, write_export
 from ..hdl.uart import divisor
 from ..hdl.verilog import verilog as fresh_verilog
 from .boards import Board, find_board
-from .fitting import Usage, fastest_lanes, require_packed, require_room
+from .fitting import Usage, crowding, fastest_lanes, require_packed, require_room
 from .routing import Implementation
 from .tools import require_tools
-
-_ROUTABLE = 0.85  # a chip whose logic is fuller than this routes slowly, or not at all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,14 +123,10 @@ def _outputs(directory: Path, board: Board) -> list[Path]:
 
 def _relieved(work: Implementation) -> Design | None:
     """A design with fewer lanes, if this one crowds the chip and has lanes to spare."""
-    lanes = work.design.schedule.lanes
-    crowding = max(
-        usage.share / (_ROUTABLE if name == "logic cells" else 1)
-        for name, usage in work.usage.items()
-    )
-    if crowding <= 1 or lanes == 1:
+    lanes, excess = work.design.schedule.lanes, crowding(work.usage)
+    if excess <= 1 or lanes == work.design.protection.least_lanes:
         return None
-    smaller = fastest_lanes(work.design, work.board, max(int(lanes / max(crowding, 1.3)), 1))
+    smaller = fastest_lanes(work.design, work.board, max(int(lanes / max(excess, 1.3)), 1))
     log.info("%d lanes crowd the %s; trying %d.", lanes, work.board.name, smaller.lanes)
     return smaller
 

@@ -13,6 +13,7 @@ from ..hdl.frames import QUEUE_BYTES
 from .boards import BOARDS, Board
 
 _NEARLY_AS_FAST = 1.1  # more lanes are not worth their area for less gain than this
+_ROUTABLE = 0.85  # a chip whose logic is fuller than this routes slowly, or not at all
 
 
 class Usage(NamedTuple):
@@ -22,6 +23,11 @@ class Usage(NamedTuple):
     @property
     def share(self) -> float:
         return self.used / self.available
+
+
+def crowding(usage: Mapping[str, Usage]) -> float:
+    """Above 1, the design does not fit or can hardly be routed."""
+    return max(x.share / (_ROUTABLE if name == "logic cells" else 1) for name, x in usage.items())
 
 
 def require_room(design: Design, board: Board) -> None:
@@ -59,7 +65,8 @@ def require_packed(design: Design, board: Board, usage: Mapping[str, Usage]) -> 
 def fastest_lanes(design: Design, board: Board, most: int | None = None) -> Design:
     """The design with no more than `most` lanes or the board's DSPs, and nearly the best speed."""
     most = most or min(max(design.network.sizes[1:]), board.dsps)
-    options = [_with_lanes(design, lanes) for lanes in range(1, most + 1)]
+    least = design.protection.least_lanes
+    options = [_with_lanes(design, lanes) for lanes in range(least, max(most, least) + 1)]
     options = options[:1] + [each for each in options[1:] if each.multipliers <= board.dsps]
     best = min(each.interval for each in options)
     return next(each for each in options if each.interval <= best * _NEARLY_AS_FAST)

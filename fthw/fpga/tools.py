@@ -46,6 +46,14 @@ def installed(name: str) -> bool:
     return bool(_native(name) or find_spec(_TOOLS[name].module.partition(".")[0]))
 
 
+def tool_identity(name: str) -> str:
+    """Changes when the tool does, for naming what it made in the cache."""
+    spec = find_spec(_TOOLS[name].module.partition(".")[0])
+    require_tools(name)
+    path = Path(_native(name) or str(spec and spec.origin))
+    return f"{path} {path.stat().st_mtime_ns}"
+
+
 def require_tools(*names: str) -> None:
     for name in names:
         if not installed(name):

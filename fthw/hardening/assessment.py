@@ -1,7 +1,7 @@
-"""A design's area and summed failures, over all of it: every gate and every stored bit."""
+"""What a design costs on a board, and its failures over every gate and every stored bit."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,55 +9,66 @@ from ..campaigns.results import CampaignResult
 from ..campaigns.running import campaign
 from ..design.design import Design
 from ..design.judge import Judge
-from ..design.protection import Protection
 from ..design.sites import SiteKind
-from ..logicsim.netlist import Size
-from ..targets.gate_synthesis import gate_netlist
+from ..fpga.occupancy import Occupancy
 
 # A lane's registers are flip-flops, which the gates already count.
 _STORED = [kind for kind in SiteKind if kind is not SiteKind.LANE]
-_GATE_WORK = 4e11  # cycles times nets squared, which is about ten seconds with protection
+_STORED_SAMPLES = 512
+_FLAGGED_WEIGHT = 0.1  # a wrong answer that is flagged is a lesser harm than a silent one
+
+
+class Failures(NamedTuple):
+    """In its sums every class weighs the same."""
+
+    gates: CampaignResult
+    stored: CampaignResult
+
+    @property
+    def failure_sum(self) -> float:
+        return sum(each.balanced_failure_sum for each in self)
+
+    @property
+    def silent_sum(self) -> float:
+        """Each fault's part of `failure_sum`, times the share of its failures with no flag."""
+        return sum(
+            float(each.balanced_shares @ (each.silent / np.maximum(each.failed, 1)))
+            for each in self
+        )
+
+
+def failures(design: Design, x: Any, *, gate_samples: int, **options: Any) -> Failures:
+    """Both campaigns take as many samples of each class as they can."""
+    judge = Judge.of(design.network, x)
+    few, many = (
+        x[judge.evenly(max(count, len(np.unique(judge.classes))))]
+        for count in (gate_samples, _STORED_SAMPLES)
+    )
+    gates = campaign(design, few, on="gates", **options)
+    return Failures(gates, campaign(design, many, sites=_STORED, **options))
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
     design: Design
-    size: Size
-    gates: CampaignResult
-    stored: CampaignResult
+    occupancy: Occupancy
+    failure_sum: float
+    silent_sum: float
 
     @property
-    def area(self) -> int:
-        return self.size.area
+    def cost(self) -> float:
+        """The share of the board's scarcest resource."""
+        return self.occupancy.share
 
     @property
-    def failure_sum(self) -> float:
-        """With every class weighing the same."""
-        return self.gates.balanced_failure_sum + self.stored.balanced_failure_sum
+    def harm(self) -> float:
+        return self.silent_sum + _FLAGGED_WEIGHT * (self.failure_sum - self.silent_sum)
 
-
-def stored_bits(design: Design, kind: SiteKind | None = None) -> int:
-    """Only words that are used count, so rows that pad a memory flatter no design."""
-    kinds = _STORED if kind is None else [kind]
-    return sum(bank.size * bank.word.bits for bank in design.sites.banks if bank.kind in kinds)
-
-
-def size_of(design: Design) -> Size:
-    return gate_netlist(design).size._replace(stored_bits=stored_bits(design))
-
-
-def assess(
-    design: Design, x: Any, *, gate_samples: int | None = None, **options: Any
-) -> Assessment:
-    """Stored bits are tried on all the samples, and gates on `gate_samples` of all classes."""
-    count = gate_samples or _affordable_samples(design)
-    judge = Judge.of(design.network, x)
-    some = judge.evenly(max(count, len(np.unique(judge.classes))))
-    gates = campaign(design, x[some], on="gates", **options)
-    return Assessment(design, size_of(design), gates, campaign(design, x, sites=_STORED, **options))
-
-
-def _affordable_samples(design: Design) -> int:
-    """From 8 to 32, and the same with any protection, so that designs meet the same samples."""
-    nets = len(gate_netlist(replace(design, protection=Protection())))
-    return min(max(int(_GATE_WORK / (design.interval * nets**2)), 8), 32)
+    def beats(self, other: "Assessment") -> bool:
+        """Whether it is better on some count, and worse on none."""
+        ours, theirs = (
+            np.array([*x.occupancy.resources, x.design.interval, x.failure_sum, x.silent_sum])
+            for x in (self, other)
+        )
+        usable = self.occupancy.fits or not other.occupancy.fits
+        return bool(usable and (ours <= theirs).all() and (ours < theirs).any())

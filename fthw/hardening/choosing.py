@@ -1,34 +1,42 @@
-"""Choosing the protection that is worth its area."""
+"""Choosing the protection and the lanes for a board."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
+from ..campaigns.threads import thread_pool, usable_cores
 from ..core.errors import InputError, require_integer
+from ..core.numbers import amount, percent
 from ..core.progress import log
+from ..core.results import Cells, Result
 from ..design.design import Design
 from ..design.judge import Judge
 from ..design.protection import Protection
+from ..fpga.boards import Board, find_board
+from ..fpga.fitting import require_packed, require_room
+from ..fpga.occupancy import occupancy
 from ..hdl.exporting import Source, as_design
-from .assessment import Assessment, assess, size_of
-from .estimates import Candidate, Estimator
+from ..targets.gate_synthesis import gate_netlist
+from .assessment import Assessment, failures
+from .candidates import LAST_RESORT, PROTECTIONS, with_protection
 
-DEFAULT_BUDGET = 1.0  # half of what triplicating everything adds
-_AREA_DOUBT = 1.03  # a plan that is estimated this far over the budget may yet fit
+DEFAULT_BOARD = "ulx3s"
+_GATE_WORK = 1e11  # cycles times nets squared, which is a few seconds with protection
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Hardening:
-    """`before` and `after` are measured on samples that the choice did not see."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Hardening(Result):
+    """`plans` are the designs that no other beats, with `triple`, the cheapest first."""
 
     before: Assessment
     after: Assessment
-    plans: list[Candidate]  # the estimated trade-off, the smallest first
-    budget: float | None
+    plans: list[Assessment]
+    board: str
+    max_cycles: int
+    budget: float
     limit: float | None
 
     @property
@@ -45,18 +53,36 @@ class Hardening:
 
     @property
     def extra_area(self) -> float:
-        """As a share of the plain design's."""
-        return self.after.area / self.before.area - 1
+        """The added cost, as a share of the plain design's."""
+        return self.after.cost / self.before.cost - 1
 
     @property
     def passed(self) -> bool:
         return self.limit is None or self.failure_sum_after <= self.limit
 
-    def __repr__(self) -> str:
+    def headline(self) -> str:
+        before, after, design = self.before, self.after, self.design
+        if not design.protection:
+            needless = self.limit is not None and self.passed
+            return "No protection is needed." if needless else "No protection that helps fits."
         return (
-            f"<Hardening by {self.design.protection}: failure_sum {self.failure_sum_before:,.0f} "
-            f"to {self.failure_sum_after:,.0f}, for {self.extra_area:.0%} more area>"
+            f"Chosen: {_words(design)}, on {design.schedule.lanes} lane(s). It takes "
+            f"{percent(after.cost)} of the {self.board}'s {after.occupancy.scarcest}.\n"
+            f"failure_sum goes from {amount(before.failure_sum)} to {amount(after.failure_sum)}, "
+            f"of which {amount(after.silent_sum)} is silent."
         )
+
+    def cells(self) -> Cells:
+        headers = ["protection", "lanes", "cycles", "LUTs", "flip-flops", "DSPs", "block RAMs"]
+        return [*headers, "of board", "failure_sum", "silent", ""], [
+            [
+                *(_words(each.design), each.design.schedule.lanes, each.design.interval),
+                *(*each.occupancy.resources, percent(each.cost)),
+                *(amount(each.failure_sum), amount(each.silent_sum)),
+                "chosen" if each is self.after else _objection(each, self.max_cycles, self.budget),
+            ]
+            for each in self.plans
+        ]
 
 
 def harden(
@@ -64,6 +90,8 @@ def harden(
     x: Any,
     y: Any = None,
     *,
+    board: str = DEFAULT_BOARD,
+    max_cycles: int | None = None,
     budget: float | None = None,
     limit: float | None = None,
     tolerance: Any = None,
@@ -71,12 +99,13 @@ def harden(
     gate_samples: int | None = None,
     workers: int | None = None,
 ) -> Hardening:
-    """The protection that fails least within `budget`, or the smallest that keeps to `limit`.
+    """The design that does least harm within `budget`, or the cheapest that keeps to `limit`.
 
-    `budget` is extra area as a share of the plain design's, and `limit` a `failure_sum` over all
-    gates and stored bits. Classes weigh equally; half of each one chooses, and half measures.
+    `budget` is a share of the board's scarcest resource, by default all of it. `limit` is a
+    `failure_sum` over all gates and stored bits, in which classes weigh equally. An inference may
+    take `max_cycles`, by default as many as it does now.
     """
-    design = as_design(design)
+    design, chip = as_design(design), find_board(board)
     if design.unrolled:
         raise InputError("only the folded datapath can be hardened, not the unrolled one")
     if budget is not None and limit is not None:
@@ -84,61 +113,91 @@ def harden(
     for name, value in (("budget", budget), ("limit", limit)):
         if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
             raise InputError(f"{name} must be a number, 0 or more, not {value!r}")
-    if gate_samples is not None:
-        require_integer("gate_samples", gate_samples, 1)
+    counts = {"max_cycles": max_cycles, "gate_samples": gate_samples, "workers": workers}
+    for name in (name for name, value in counts.items() if value is not None):
+        require_integer(name, counts[name], 1)
+
     rows = design.network.schema.rows(x)
-    if len(rows) < 2:
-        raise InputError("hardening needs at least 2 samples: one to choose by and one to measure")
+    network = Judge.of(design.network, rows, y, tolerance, task).network
+    plain = replace(design, network=network, protection=Protection())
+    cycles, share = max_cycles or design.interval, 1 if budget is None else budget
+    smallest = with_protection(plain, "none", cycles)
+    if smallest.interval > cycles:
+        raise InputError(f"no number of lanes brings an inference down to {cycles:,} cycles")
+    require_room(smallest, chip)
+    options = {"tolerance": tolerance, "gate_samples": gate_samples or _affordable_samples(plain)}
 
-    judge = Judge.of(design.network, rows, y, tolerance, task)
-    plain = replace(design, network=judge.network, protection=Protection())
-    by_class = np.argsort(judge.classes, kind="stable")
-    choose_by, measure_by = rows[np.sort(by_class[::2])], rows[np.sort(by_class[1::2])]
-    options = {"tolerance": tolerance, "gate_samples": gate_samples, "workers": workers}
+    def assessed(designs: Iterable[Design]) -> list[Assessment]:
+        return _assess(designs, chip, rows, workers or usable_cores(), options)
 
-    def choosing(candidate: Design) -> Assessment:
-        log.info(f"Trying every fault with the protection: {candidate.protection}")
-        return assess(candidate, choose_by, **options)
+    def allowed(each: Assessment) -> bool:
+        return not _objection(each, cycles, share if each.design.protection else 1)
 
-    plans = Estimator(choosing(plain)).plans()
+    tried = assessed([plain, *_candidates(plain, PROTECTIONS, cycles)])
+    if not any(allowed(each) for each in tried if each.design.protection):
+        tried += assessed(_candidates(plain, [LAST_RESORT], cycles))
+    if not (usable := [each for each in tried if allowed(each)]):
+        [least] = assessed([smallest])
+        require_packed(smallest, chip, least.occupancy.usage)
+        raise InputError(f"the design crowds the {board} even with no protection")
+
+    chosen = min(_unbeaten(usable), key=_preference(limit))
+    shown = [
+        x for x in tried if x in _unbeaten(tried) or x.design.protection.memories or x is chosen
+    ]
+    return Hardening(
+        before=tried[0],
+        after=chosen,
+        plans=sorted(shown, key=lambda each: each.cost),
+        board=board,
+        max_cycles=cycles,
+        budget=share,
+        limit=limit,
+    )
+
+
+def _candidates(plain: Design, protections: Iterable[str], cycles: int) -> list[Design]:
+    found = []
+    for text in protections:
+        with suppress(InputError):  # check lanes can be too wide for a network
+            found.append(with_protection(plain, text, cycles))
+    return [x for x in found if x.protection or x.schedule.lanes != plain.schedule.lanes]
+
+
+def _assess(
+    designs: Iterable[Design], board: Board, rows: Any, workers: int, options: dict[str, Any]
+) -> list[Assessment]:
+    """Synthesis takes most of the time and only one core, so designs run side by side."""
+
+    def assess(design: Design) -> Assessment:
+        log.info(f"Measuring: {_words(design)}, on {design.schedule.lanes} lane(s)")
+        found = failures(design, rows, workers=1, **options)
+        return Assessment(design, occupancy(design, board), found.failure_sum, found.silent_sum)
+
+    with thread_pool(workers) as pool:  # the largest come last, and should start first
+        return list(pool.map(assess, list(designs)[::-1]))[::-1]
+
+
+def _affordable_samples(plain: Design) -> int:
+    return min(max(int(_GATE_WORK / (plain.interval * len(gate_netlist(plain)) ** 2)), 8), 32)
+
+
+def _objection(plan: Assessment, max_cycles: int, budget: float) -> str:
+    if not plan.occupancy.fits:
+        return "does not fit"
+    return "too slow" if plan.design.interval > max_cycles else "over budget" * (plan.cost > budget)
+
+
+def _unbeaten(plans: list[Assessment]) -> list[Assessment]:
+    return [plan for plan in plans if not any(other.beats(plan) for other in plans)]
+
+
+def _preference(limit: float | None) -> Callable[[Assessment], tuple[float, float]]:
     if limit is None:
-        budget = DEFAULT_BUDGET if budget is None else budget
-        chosen = _within_budget(plain, plans, (1 + budget) * plans[0].area)
-    else:
-        chosen = _within_limit(
-            plain,
-            plans,
-            limit,
-            lambda each: max(
-                choosing(each).failure_sum, assess(each, measure_by, **options).failure_sum
-            ),
-        )
-    log.info(f"Measuring before and after on other samples; chosen: {chosen.protection}")
-    before, after = (assess(each, measure_by, **options) for each in (plain, chosen))
-    return Hardening(before, after, plans, budget, limit)
+        return lambda plan: (plan.harm, plan.cost)
+    return lambda plan: (max(plan.failure_sum, limit), plan.cost)
 
 
-def _within_budget(plain: Design, plans: list[Candidate], area: float) -> Design:
-    """Each plan that synthesis finds too large corrects the estimates of those below it."""
-    allowed = area * _AREA_DOUBT
-    for plan in reversed(plans[1:]):
-        if plan.area <= allowed:
-            candidate = replace(plain, protection=plan.protection)
-            if (real := size_of(candidate).area) <= area:
-                return candidate
-            allowed = plan.area - (real - area)
-    return plain
-
-
-def _within_limit(
-    plain: Design, plans: list[Candidate], limit: float, measure: Callable[[Design], float]
-) -> Design:
-    """Each plan that fails too often corrects those above it. The last resort is the safest."""
-    allowed = limit
-    for plan in plans[:-1]:
-        if plan.failure_sum <= allowed:
-            candidate = replace(plain, protection=plan.protection)
-            if (real := measure(candidate)) <= limit:
-                return candidate
-            allowed = plan.failure_sum - (real - limit)
-    return replace(plain, protection=plans[-1].protection)
+def _words(design: Design) -> str:
+    tripled = Protection.parse("triple").fitted(design.network, design.schedule.lanes)
+    return "triple" if design.protection == tripled else str(design.protection)

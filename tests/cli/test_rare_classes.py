@@ -5,7 +5,7 @@ import pytest
 
 import fthw
 from fthw.core.network import Dense, Network
-from fthw.hardening.assessment import assess
+from fthw.hardening.assessment import failures
 from tests.detector import detector, readings, write_readings
 
 
@@ -81,7 +81,7 @@ def test_robust_objectives_learn_the_rare_class(options):
 
 
 def test_hardening_judges_gates_on_every_class(home):
-    found = assess(fthw.load_design(home / "design"), readings(400)[0], gate_samples=8)
+    found = failures(fthw.load_design(home / "design"), readings(400)[0], gate_samples=8)
     assert found.gates.class_sizes.tolist() == [4, 4]
     due = found.gates.failure_sum + found.stored.failure_sum_by_class.mean()
     assert found.failure_sum == pytest.approx(due)

@@ -7,7 +7,7 @@ import pytest
 import fthw
 from fthw.fpga import tools
 from fthw.fpga.boards import BOARDS
-from fthw.fpga.fitting import fastest_lanes, multipliers
+from fthw.fpga.fitting import fastest_lanes
 from fthw.fpga.routing import hold_violations
 from fthw.hdl.frames import identity
 from tests.board import SimulatedBoard
@@ -85,7 +85,7 @@ def test_a_folder_is_built_in_place_with_its_own_verilog(command, tmp_path):
 def test_more_multipliers_than_dsps_are_built_from_logic(tmp_path):
     design = fthw.Design(network(3, 3, bits=4), lanes=3, protection="triple", fault_slots=0)
     result = fthw.build(design, tmp_path, board="icebreaker")
-    assert (multipliers(design), result.dsps) == (9, 0)
+    assert (design.multipliers, result.dsps) == (9, 0)
 
 
 @pytest.mark.slow

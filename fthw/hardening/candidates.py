@@ -1,0 +1,35 @@
+"""The designs that `harden` compares."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..design.design import MAX_LANES, Design
+from ..design.protection import Protection
+
+# Hamming codes and lone copies are left out: on an FPGA, one of these is smaller and safer.
+PROTECTIONS = (
+    "none",
+    "detect",
+    "outputs control activation",
+    "checksum control activation",
+    "triple",
+)
+LAST_RESORT = "control activation"  # it takes no multiplier and no cycle
+
+
+def with_protection(design: Design, text: str, max_cycles: int) -> Design:
+    """With the fewest lanes that are fast enough. If none are, with the design's own."""
+    protection = Protection.parse(text)
+    least = protection.least_lanes
+    fast = (each for each in _by_lanes(design, protection, least) if each.interval <= max_cycles)
+    return next(fast, None) or replace(
+        design, lanes=max(design.lanes, least), protection=protection
+    )
+
+
+def _by_lanes(design: Design, protection: Protection, least: int) -> Iterator[Design]:
+    for lanes in range(least, MAX_LANES + 1):
+        candidate = replace(design, lanes=lanes, protection=protection)
+        if candidate.schedule.lanes < lanes:
+            return
+        yield candidate
