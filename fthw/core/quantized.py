@@ -117,6 +117,8 @@ class QuantizedLayer:
     output_frac: Codes
     activation: Requantizer | None = None
     radial: bool = False
+    # Room for other biases than these, where they can be replaced.
+    bias_bits: int | None = field(default=None, metadata={"saved_if_set": True})
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or not self.weights.size or self.weights.dtype != np.int64:
@@ -146,7 +148,8 @@ class QuantizedLayer:
         """The narrowest signed word for the biases: padding would add fault sites."""
         if self.bias is None:
             return None
-        return Word.holding(self.bias.min(), self.bias.max(), signed=True)
+        narrowest = Word.holding(self.bias.min(), self.bias.max(), signed=True)
+        return Word(True, max(narrowest.bits, self.bias_bits or 0))
 
     @cached_property
     def product_range(self) -> tuple[int, int]:

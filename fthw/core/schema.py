@@ -97,6 +97,11 @@ class Schema:
         return self.task is Task.MULTI_LABEL
 
     @property
+    def has_ftl_proof(self) -> bool:
+        """Whether it was trained with FTL-algo, whose proof assumes certain formats."""
+        return "n_tm" in self.training
+
+    @property
     def metric(self) -> str:
         """The name of what `score` measures."""
         return "accuracy" if self.classifies else "mse"

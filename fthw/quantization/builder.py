@@ -15,7 +15,7 @@ from . import activations, scales
 from .calibration import Calibration, Extent
 from .inputs import guarded, refitted
 from .precisions import Precisions
-from .weights import Grid, compensated
+from .weights import Grid, compensated, compensated_with_bias
 
 _WIDEST_BIAS = Word(True, 48)
 
@@ -154,9 +154,7 @@ class _Builder:
         elif layer.bias is None:
             weights = compensated(weights, grid, inputs, sums * unit)
         else:
-            mean, mean_sum = inputs.mean(axis=0), sums.mean(axis=0)
-            weights = compensated(weights, grid, inputs - mean, (sums - mean_sum) * unit)
-            bias = mean_sum * unit - weights @ mean
+            weights, bias = compensated_with_bias(weights, grid, inputs, sums * unit)
         bias_word = _WIDEST_BIAS
         if precisions.unit_range and not out:
             bias_word = Word(True, int(np.clip(acc_frac[0] + 1, 1, bias_word.bits)))

@@ -11,7 +11,6 @@ from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
 from .inputs import aligned_source
-from .precisions import is_ftl
 
 # The loss allowed by default, in percent: of a class's samples, and of an output's deviation.
 ACCURACY_BOUND, ERROR_BOUND = 0.5, 2.0
@@ -137,7 +136,7 @@ class Margin:
 def ftl_margin(network: QuantizedNetwork, x: Any, y: Any = None) -> Margin | None:
     """The margin of a network trained with `ftl`. Without labels, its own decisions stand in."""
     schema = network.schema
-    if not is_ftl(schema):
+    if not schema.has_ftl_proof:
         return None
     exact, n_tm = network.source.forward(x), float(schema.training["n_tm"])
     truth = schema.decide(exact) if y is None else schema.truth(y, len(exact))

@@ -7,7 +7,6 @@ from typing import Self
 from ..core.errors import InputError, require_integer
 from ..core.formats import Format, Rounding
 from ..core.network import Dense, Network
-from ..core.schema import Schema
 
 DEFAULT_BITS, LEAST_BITS, MOST_BITS = 8, 2, 16
 
@@ -64,7 +63,7 @@ class Precisions:
             precision = given.get(label) or given.get(kind) or width
             precisions[label] = precision or DEFAULT_BITS
             free += [] if precision else [label]
-        return cls(precisions, tuple(free), mode, digits, compensate, is_ftl(network.schema))
+        return cls(precisions, tuple(free), mode, digits, compensate, network.schema.has_ftl_proof)
 
     def bits(self, label: str) -> int:
         precision = self.by_label[label]
@@ -81,10 +80,6 @@ class Precisions:
 
     def with_bits(self, widths: Mapping[str, int]) -> Self:
         return replace(self, by_label={**self.by_label, **widths})
-
-
-def is_ftl(schema: Schema) -> bool:
-    return "n_tm" in schema.training
 
 
 def _own_formats(network: Network) -> dict[str, tuple[Format, ...]]:

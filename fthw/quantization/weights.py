@@ -64,6 +64,15 @@ def compensated(ideal: Reals, grid: Grid, inputs: Reals, sums: Reals) -> Reals:
     return np.ascontiguousarray(codes.T)
 
 
+def compensated_with_bias(
+    ideal: Reals, grid: Grid, inputs: Reals, sums: Reals
+) -> tuple[Reals, Reals]:
+    """The same, and the biases that take up the mean error."""
+    mean, mean_sum = inputs.mean(axis=0), sums.mean(axis=0)
+    codes = compensated(ideal, grid, inputs - mean, sums - mean_sum)
+    return codes, mean_sum - codes @ mean
+
+
 def _nearest_plane(wanted: Reals, moments: Reals, grid: Grid, present: Reals) -> Reals:
     """Round `wanted` [inputs, neurons] from its last input to its first. Pruned weights stay 0."""
     factor = np.linalg.cholesky(moments)
