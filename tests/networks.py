@@ -119,7 +119,7 @@ def random_protection(seed, network, lanes):
     random, layers = np.random.default_rng(seed), len(network.layers)
     lanes = min(lanes, max(network.sizes[1:]))
     ways = ["lanes", "lanes", "detect", "checksum", "detect checksum", *["outputs"] * (lanes > 2)]
-    way = ways[seed % len(ways)].split()
+    way = ways[random.integers(len(ways))].split()
     tripled = int(random.choice([0, random.integers(lanes + 1), lanes])) * (way == ["lanes"])
     return Protection(
         **{name: name in way for name in ("detect", "checksum", "outputs")},
@@ -141,4 +141,15 @@ def with_gains(network, seed):
             gain = [[below, 0 * above + 16], [above, above], [below, above]][(seed + at) % 3]
             changes = {"shift": rule.shift + 4, "slope": 1, "slope_frac": 0, "gain": np.array(gain)}
             layers[at] = replace(layer, activation=replace(rule, **changes))
+    return replace(network, layers=layers)
+
+
+def retrained(network, seed):
+    """Other weights and biases for the same hardware, drawn from all that its words hold."""
+    random, layers = np.random.default_rng(seed), []
+    for layer in network.layers:
+        weights = random_codes(random, layer.weight_word, layer.weights.shape)
+        bias = layer.bias_word and random_codes(random, layer.bias_word, layer.neurons)
+        small = bias if bias is None or seed % 2 else bias >> 6
+        layers.append(replace(layer, weights=weights, bias=small))
     return replace(network, layers=layers)

@@ -170,6 +170,8 @@ class Injector(ABC):
             "codes": judge.codes.astype(np.int32),
             "tolerance": judge.tolerance,
         }
+        if self.design.preloaded:
+            tensors["preloaded"] = np.frombuffer(model_bytes(self.design.preloaded), np.uint8)
         if judge.truth is not None:
             tensors["truth"] = judge.truth
         return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})

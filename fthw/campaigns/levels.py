@@ -45,5 +45,8 @@ def unpack(packed: bytes) -> Injector:
     codes = tensors["codes"].astype(np.int64)
     judge = Judge(network, codes, network.infer(codes), tensors.get("truth"), tensors["tolerance"])
     arrays = {name: tensors[f"argument.{name}"] for name in header["arrays"]}
-    design = Design(network, **header["design"])
+    built: Any = (
+        model_from_bytes(tensors["preloaded"].tobytes()) if "preloaded" in tensors else None
+    )
+    design = Design(network, preloaded=built, **header["design"])
     return make_injector(header["target"], design, judge, **header["arguments"], **arrays)

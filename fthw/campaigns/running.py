@@ -65,16 +65,19 @@ def open_injector(
     on: str = "emulator",
     seed: int = 0,
     replay: bool | float = False,
+    weights: PathLike | None = None,
     **options: Any,
 ) -> Injector:
     """The faults and samples of a campaign. Options that are None are left out."""
     if on == "bitstream":
         from ..fpga.built import ice40_build
 
+        if weights is not None:
+            raise InputError("a bitstream holds the weights that it was built with; drop weights")
         options |= ice40_build(design)
     elif not (target_class(on).reads_verilog or replay):
         as_design(design)
-    design, options["verilog"] = resolve(design)
+    design, options["verilog"] = resolve(design, weights)
     judge = Judge.of(design.network, x, y, tolerance, task)
     if judge.network is not design.network:  # its task was settled just now
         design = replace(design, network=judge.network)

@@ -40,11 +40,12 @@ def add_design_options(parser: ArgumentParser, *, for_board: bool = False) -> No
     words = "folded: detect, 'checksum control activation', outputs, triple, or other words"
     add.value("--protect WHAT", str, words, dest="protection")
     add.value("--name NAME", str, f"of the top module (default: {Design.name})")
+    add.add("--loadable", action="store_true", default=None, help="add a port for new weights")
 
 
 def design_options(args: Namespace) -> dict[str, Any]:
     """The options of `Design` that were given."""
-    return given(args, " ".join(field.name for field in fields(Design)[1:]))
+    return given(args, " ".join(field.name for field in fields(Design)[1:-1]))
 
 
 class _Port(Action):
@@ -65,3 +66,7 @@ def add_target_options(add: Options, default: str, *, faults: bool = True) -> No
     if faults:
         example = "inject a fault, such as L0.neuron.3.b7:sa1; repeatable"
         add.value("--fault FAULT", str, example, action="append", dest="faults")
+
+
+def add_weights_option(add: Options) -> None:
+    add.value("--weights IMAGE", str, "from `fthw pack`, to load into the design first")

@@ -15,7 +15,7 @@ from ..core.errors import InputError, require_integer
 from ..core.schema import Label
 from ..design.judge import Judge
 from .critical_bits import describe_bits
-from .design_options import TARGET_OPTIONS, add_target_options
+from .design_options import TARGET_OPTIONS, add_target_options, add_weights_option
 from .options import Options, given, names
 from .output import Outcome, require_not_input, table, wrote
 from .study_options import (
@@ -31,7 +31,8 @@ Rows = list[dict[str, Any]]
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_target_options(add_study_options(parser), "emulator", faults=False)
+    add_target_options(add := add_study_options(parser), "emulator", faults=False)
+    add_weights_option(add)
     add = Options(parser, "which faults")
     add_sites_option(add, "; on gates, kinds of block; on a bitstream, classes of bit")
     add.value("--kinds A,B,...", names, "of sa0, sa1 and flip (default: sa0,sa1)")
@@ -59,7 +60,7 @@ def run(args: Namespace) -> Outcome:
     args.checkpoints = args.checkpoints or cache_folder("checkpoints")
     plan = Execution(**given(args, "margin seed replay workers scheduler checkpoints output"))
     network, data, rows = read_study(args)
-    options = given(args, f"sites kinds upsets tolerance task replay seed {TARGET_OPTIONS}")
+    options = given(args, f"sites kinds upsets tolerance task replay seed weights {TARGET_OPTIONS}")
     injector = open_injector(args.directory, data.x, data.y, **options)
     for by in args.by or ():
         group_keys(injector, by)

@@ -10,7 +10,7 @@ from ..core.scores import Scores
 from ..design.judge import Judge
 from ..design.streams import Status
 from ..targets.registry import run as run_design
-from .design_options import TARGET_OPTIONS, add_target_options
+from .design_options import TARGET_OPTIONS, add_target_options, add_weights_option
 from .options import given
 from .output import Outcome, table
 from .study_options import (
@@ -24,6 +24,7 @@ _ROWS_SHOWN = 20
 def configure(parser: ArgumentParser) -> None:
     add = add_study_options(parser, judges=False)
     add_target_options(add, "emulator")
+    add_weights_option(add)
     add.value("--net-fault FAULT", str, "with --on gates, a net's, such as control.gate17:sa0")
     add.value("--sample I", int, "run only this row, such as a witness")
 
@@ -36,7 +37,7 @@ def run(args: Namespace) -> Outcome:
     # Predictions and failures depend on the task, so this asks for it if nothing tells.
     judge, target = Judge.of(network, data.x, data.y, task=args.task), args.on or "emulator"
     network, schema = judge.network, judge.network.schema
-    options = given(args, f"faults net_fault {TARGET_OPTIONS}")
+    options = given(args, f"faults net_fault weights {TARGET_OPTIONS}")
     outputs = run_design(args.directory, codes=judge.codes, flags=True, **options)
     codes = outputs.codes
     predictions, failed = schema.predict(network.decode(codes)), judge.failures(codes)

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..core.dataset import Dataset
 from ..core.quantized import QuantizedNetwork
 from ..design.sites import SiteKind
-from ..hdl.exporting import load_design
+from ..hdl.exporting import resolve
 from .data_options import add_reading_options, add_sample_options, add_task_option, read_samples
 from .design_options import load_quantized
 from .options import Options, names
@@ -60,8 +60,9 @@ def add_worker_options(add: Options) -> None:
 
 def read_study(args: Namespace) -> tuple[QuantizedNetwork, Dataset, str]:
     """The design's network, the chosen rows, and words for them."""
-    source = args.directory
-    network = load_quantized(source) if Path(source).is_file() else load_design(source).network
+    source, weights = args.directory, getattr(args, "weights", None)
+    is_model = Path(source).is_file() and not weights
+    network = load_quantized(source) if is_model else resolve(source, weights)[0].network
     return network, *read_samples(args, network)
 
 

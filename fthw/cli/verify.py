@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from ..core.scores import listed_shares
 from ..design.judge import settle_task
 from ..targets.verification import verify
-from .design_options import TARGET_OPTIONS, add_target_options
+from .design_options import TARGET_OPTIONS, add_target_options, add_weights_option
 from .options import given
 from .output import Outcome, wrote
 from .study_options import (
@@ -19,6 +19,7 @@ from .study_options import (
 def configure(parser: ArgumentParser) -> None:
     add = add_study_options(parser, judges=False)
     add_target_options(add, "cocotb, or amaranth without Icarus")
+    add_weights_option(add)
     add.value("--seconds S", float, "the time to take (default: 10, or no limit with --samples)")
     add.value("--waveform FILE.vcd", str, "record the first mismatch or sample")
 
@@ -26,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     network, data, rows = read_study(args)
     seconds = 10 if args.seconds is None and args.samples is None else args.seconds
-    options = given(args, f"faults task waveform {TARGET_OPTIONS}")
+    options = given(args, f"faults task waveform weights {TARGET_OPTIONS}")
     result = verify(args.directory, data.x, data.y, seconds=seconds, **options)
     under = f" under {', '.join(result.faults)}" if result.faults else ""
     lines = [

@@ -37,10 +37,15 @@ class CheckLayer:
     bias: Codes
     squares: Codes
     input_word: Word
+    weight_word: Word
+    bias_word: Word
     acc_word: Word
 
     @classmethod
-    def of(cls, layer: QuantizedLayer, lanes: int, checks: int, acc_word: Word) -> Self:
+    def of(
+        cls, layer: QuantizedLayer, lanes: int, checks: int, acc_word: Word, *, roomy: bool = False
+    ) -> Self:
+        """If `roomy`, its words hold what any weights and biases would need."""
         places = np.arange(lanes)
         factors = np.array([places + 1, -places - 2] if checks == 2 else [-np.ones_like(places)])
 
@@ -53,7 +58,16 @@ class CheckLayer:
         if layer.radial:  # (x - c)² = x·(x - 2c) + c²
             weights, bias = -2 * weights, (weights**2).sum(axis=1)
         bias, squares = acc_word.wrap(combined(bias)[:, 0]), combined(ones * layer.radial)[:, 0]
-        return cls(combined(weights), bias, squares, layer.input_word, acc_word)
+        weights = combined(weights)
+        words = [Word.holding(x.min(), x.max(), signed=True) for x in (weights, bias)]
+        if roomy:
+            total, stored = int(np.abs(factors).sum(axis=1).max()), layer.weight_word
+            weight = max(-stored.min, stored.max)
+            constant = -layer.bias_word.min if layer.bias_word else 0
+            most = (2 * weight, layer.inputs * weight**2) if layer.radial else (weight, constant)
+            bits = ((total * each).bit_length() + 1 for each in most)
+            words = [Word(True, min(max(each, 2), acc_word.bits)) for each in bits]
+        return cls(weights, bias, squares, layer.input_word, words[0], words[1], acc_word)
 
     @property
     def neurons(self) -> int:
@@ -62,14 +76,6 @@ class CheckLayer:
     @property
     def radial(self) -> bool:
         return bool(self.squares.any())
-
-    @cached_property
-    def weight_word(self) -> Word:
-        return Word.holding(self.weights.min(), self.weights.max(), signed=True)
-
-    @cached_property
-    def bias_word(self) -> Word:
-        return Word.holding(self.bias.min(), self.bias.max(), signed=True)
 
     @cached_property
     def product_range(self) -> tuple[int, int]:

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import Codes
 from ..core.errors import InputError, require_choice, require_integer
 from ..core.formats import Word
+from ..core.headroom import with_headroom
 from ..core.quantized import QuantizedNetwork
 from .checksums import CheckLayer, total_word
 from .faults import Faults, Masks, merge_faults
@@ -26,6 +27,10 @@ ARCHITECTURES = ("folded", "unrolled")
 MAX_LANES = 1024
 MAX_PIPELINE = 256
 MAX_FAULT_SLOTS = 256
+_AXI_LITE = (
+    "awaddr awvalid awready wdata wstrb wvalid wready bresp bvalid bready "
+    "araddr arvalid arready rdata rresp rvalid rready"
+)
 
 
 class Address(NamedTuple):
@@ -57,6 +62,9 @@ class Design:
 
     `lanes` and `protection` are for the folded datapath. `pipeline` is the unrolled one's number of
     register stages, by default enough for about two adders in each.
+
+    A `loadable` design has a port for new weights. After a load, `network` is the new one, and
+    `preloaded` the one that it was built with.
     """
 
     network: QuantizedNetwork
@@ -67,6 +75,8 @@ class Design:
     fault_slots: int = 2
     protection: Protection = Protection()  # noqa: RUF009 (it is frozen); or its text form
     name: str = "fthw_top"
+    loadable: bool = False
+    preloaded: QuantizedNetwork | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.network, QuantizedNetwork):
@@ -80,6 +90,10 @@ class Design:
                 raise InputError("only the unrolled datapath has a pipeline depth to set")
             stages = require_integer("pipeline", self.pipeline, 1, MAX_PIPELINE)
             object.__setattr__(self, "pipeline", stages)
+        if self.loadable:
+            if self.unrolled:
+                raise InputError("only the folded datapath is loadable, not the unrolled one")
+            object.__setattr__(self, "network", with_headroom(self.network))
         protection = Protection.parse(str(self.protection))
         if protection and self.unrolled:
             raise InputError("only the folded datapath can be protected, not the unrolled one")
@@ -96,8 +110,13 @@ class Design:
     @property
     def options(self) -> dict[str, Any]:
         """The keyword arguments that give this design again, in JSON's types."""
-        options = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-        return options | {"protection": str(self.protection)}
+        options = {field.name: getattr(self, field.name) for field in fields(self)[1:-2]}
+        loadable = {"loadable": True} if self.loadable else {}
+        return options | {"protection": str(self.protection)} | loadable
+
+    @cached_property
+    def as_built(self) -> "Design":
+        return replace(self, network=self.preloaded, preloaded=None) if self.preloaded else self
 
     @property
     def unrolled(self) -> bool:
@@ -111,7 +130,8 @@ class Design:
     @cached_property
     def schedule(self) -> Schedule:
         """Lanes beyond the widest layer would never work, so they are not built."""
-        wide = Schedule(self.network, self.lanes, self.protection.checks, self.protection.outputs)
+        checks, voted = self.protection.checks, self.protection.outputs
+        wide = Schedule(self.network, self.lanes, checks, voted, bool(self.loadable))
         return replace(wide, lanes=min(self.lanes, max(map(wide.rows, self.network.layers))))
 
     @property
@@ -147,7 +167,7 @@ class Design:
     def _stream(self, word: Word, values: int) -> Stream:
         return Stream(word, values, values if self.unrolled else 1)
 
-    @property
+    @cached_property
     def ports(self) -> dict[str, Port]:
         """The top module's ports besides `clk` and `rst`."""
         ports = {
@@ -170,7 +190,26 @@ class Design:
                 "fault_keep": Port(True, self.mask_bits),
                 "fault_toggle": Port(True, self.mask_bits),
             }
+        if self.loadable:
+            widths = {"awaddr": self.port_address_bits, "araddr": self.port_address_bits}
+            widths |= {"wdata": 32, "rdata": 32, "wstrb": 4, "bresp": 2, "rresp": 2}
+            for name in _AXI_LITE.split():
+                answers = name.startswith(("b", "r")) != name.endswith("ready")
+                ports[f"s_axi_{name}"] = Port(not answers, widths.get(name, 1))
+            ports["unload"] = Port(True)
         return ports
+
+    @property
+    def port_address_bits(self) -> int:
+        """Of a byte on the weight port: two bits, a row, and a column of 32 bits of a memory."""
+        widest: dict[BankKey, int] = {}
+        for bank in self.sites.banks:
+            if bank.role.block is Block.MEMORIES:
+                key = bank.key._replace(layer=0, copy=0)
+                widest[key] = max(widest.get(key, 0), self.lanes_of(key).count * bank.word.bits)
+        columns = sum(-(-bits // 32) for bits in widest.values())
+        columns *= self.protection.copies(Block.MEMORIES)
+        return 2 + self.schedule.row_bits + columns.bit_length()
 
     def ports_in(self, verilog: str | None) -> dict[str, Port]:
         """The same for an export's own text, since those of format 1 have no `m_axis_tuser`."""
@@ -187,7 +226,10 @@ class Design:
         if not checks:
             return [lanes]
         word = total_word(lanes.acc_word, lanes.count)
-        layers = [CheckLayer.of(each, lanes.count, checks, word) for each in self.network.layers]
+        layers = [
+            CheckLayer.of(each, lanes.count, checks, word, roomy=self.loadable)
+            for each in self.network.layers
+        ]
         return [lanes, Lanes(True, checks, layers)]
 
     @property

@@ -1,6 +1,7 @@
 """When the folded datapath does what. The hardware is built to these figures."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -47,6 +48,21 @@ class Schedule:
     lanes: int
     checks: int = 0
     voted: bool = False
+    loadable: bool = False
+
+    @property
+    def first_rows(self) -> list[int]:
+        """Of each layer's weights in their memory, which the layers share if it is loadable."""
+        return [*accumulate(self._weight_rows[:-1], initial=0)] if self.loadable else [0]
+
+    @property
+    def row_bits(self) -> int:
+        rows = sum(self._weight_rows) if self.loadable else max(self._weight_rows)
+        return max(rows - 1, 1).bit_length()
+
+    @property
+    def _weight_rows(self) -> list[int]:
+        return [self.turns(layer) * layer.inputs for layer in self.network.layers]
 
     def repeats(self, layer: QuantizedLayer) -> int:
         return 3 if self.voted and layer is self.network.layers[-1] else 1

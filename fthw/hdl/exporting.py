@@ -19,6 +19,7 @@ from ..core.saving import model_bytes
 from ..design.design import Design
 from ..design.emulator import emulate
 from ..design.faults import Fault, FaultKind
+from ..design.image import load_image
 from .frames import identity
 from .header import header
 from .manifest import bench_source, bench_vectors, describe
@@ -71,7 +72,7 @@ def export_files(design: Design, directory: PathLike) -> dict[Path, bytes]:
     """What `export` would write. Refuses to replace anything but an earlier export."""
     from .verilog import verilog
 
-    directory = Path(directory)
+    design, directory = design.as_built, Path(directory)
     if directory.exists() and not directory.is_dir():
         raise InputError(f"cannot export to {directory}: it is not a folder")
     files = {
@@ -136,14 +137,19 @@ def _edited_entry(manifest: dict[str, Any], design: Design) -> str | None:
     return None if ("error" in manifest["ports"]) == ("error" in due["ports"]) else "ports"
 
 
-def resolve(source: Source) -> tuple[Design, str | None]:
-    """The design, and the Verilog that lies in its folder if it comes from one."""
+def resolve(source: Source, weights: PathLike | None = None) -> tuple[Design, str | None]:
+    """The design, and the Verilog that lies in its folder if it comes from one.
+
+    `weights` is an image to load into it.
+    """
     if isinstance(source, Design):
-        return source, None
-    if not isinstance(source, str | Path):
+        design, verilog = source, None
+    elif isinstance(source, str | Path):
+        design = load_design(source)
+        verilog = (Path(source) / f"{design.name}.v").read_text("utf-8", errors="replace")
+    else:
         raise InputError(f"expected a Design or an export folder, not {source!r}")
-    design = load_design(source)
-    return design, (Path(source) / f"{design.name}.v").read_text("utf-8", errors="replace")
+    return design if weights is None else load_image(design, weights), verilog
 
 
 def as_design(source: Source | QuantizedNetwork) -> Design:

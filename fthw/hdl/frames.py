@@ -30,6 +30,7 @@ class Command(IntEnum):
     IDENTIFY = ord("I")  # a nonce, which tells this reply from stale ones -> the identity
     SAMPLE = ord("S")  # the bytes of the input stream -> those of the output stream
     FAULT = ord("F")  # a write to the fault port -> nothing
+    WRITE = ord("W")  # an address and a word for the weight port -> its response, 0 if taken
 
 
 def identity(verilog: str) -> bytes:
@@ -57,6 +58,14 @@ def fault_field_bytes(design: Design) -> SlotWrite:
 def fault_body(design: Design, write: SlotWrite) -> bytes:
     fields = zip(write, fault_field_bytes(design), strict=True)
     return b"".join(value.to_bytes(size, "little") for value, size in fields)
+
+
+def address_bytes(design: Design) -> int:
+    return -(-design.port_address_bits // 8)
+
+
+def write_body(design: Design, address: int, data: int) -> bytes:
+    return address.to_bytes(address_bytes(design), "little") + data.to_bytes(4, "little")
 
 
 def outputs_of(design: Design, replies: Sequence[bytes]) -> Outputs:

@@ -1,7 +1,7 @@
 """Makes three copies of a block read their state by vote, so that an upset lasts one cycle.
 
 Only registers that feed back need it. The rest are overwritten anyway, as are those that are
-`reloaded`, and data, which is known by having no reset.
+`reloaded`, and data, which is known by having no reset and not being marked `lasting`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -86,7 +86,7 @@ def _feeding_back(top: Fragment) -> list[Signal]:
     state = {
         key: signal
         for key, signal in registers.items()
-        if not signal.reset_less and "reloaded" not in signal.attrs
+        if "lasting" in signal.attrs or not (signal.reset_less or "reloaded" in signal.attrs)
     }
     chosen = {key for key in state if key not in always or key in reads[key]}
     while True:

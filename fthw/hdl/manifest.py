@@ -13,6 +13,7 @@ from ..core.formats import Word
 from ..core.targets import Task
 from ..design.design import Design, Port
 from ..design.faults import Masks
+from ..design.image import AddressMap
 from ..design.streams import ERROR_CYCLES, PAUSES, RESET_CYCLES, Outputs, Stream
 
 _DECISIONS = {
@@ -49,6 +50,18 @@ def describe(design: Design) -> dict[str, Any]:
             "decision": _DECISIONS.get(schema.task),
         },
         "faults": _faults(design),
+    } | ({"weight_port": _weight_port(AddressMap(design))} if design.loadable else {})
+
+
+def _weight_port(addresses: AddressMap) -> dict[str, Any]:
+    return {
+        "identity": addresses.identity,
+        "rule": "a word's address is column * stride + 4 * row; column 0 has the registers",
+        "stride": addresses.stride,
+        "columns": [
+            {"column": at, "memory": each.name, "copy": copy, "lsb": low, "rows": len(each.rows)}
+            for at, (each, copy, low) in enumerate(addresses.columns, 1)
+        ],
     }
 
 
@@ -119,6 +132,7 @@ def bench_vectors(
         "timeout_cycles": design.timeout,
         "reset_cycles": RESET_CYCLES,
         "error_cycles": ERROR_CYCLES,
+        **({"load": AddressMap(design).writes()} if design.preloaded else {}),
         "pauses": PAUSES.astype(int).tolist(),
         "cases": [
             {"slots": design.slot_writes(masks), "samples": design.input_stream.pack(codes)}

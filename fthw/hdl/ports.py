@@ -35,6 +35,7 @@ class Datapath(wiring.Component):
     fault_site: Signal
     fault_keep: Signal
     fault_toggle: Signal
+    unload: Signal
 
     def __init__(self, design: Design, streams: int = 1) -> None:
         self.design, members = design, {}

@@ -78,7 +78,9 @@ class Server:
 
         beat_bytes = design.input_stream.data_bits // 8
         fault_bytes = sum(frames.fault_field_bytes(design)) if design.fault_slots else 0
-        self.body = Signal(8 * max(beat_bytes, fault_bytes), name="body", reset_less=True)
+        write_bytes = frames.address_bytes(design) + 4 if design.loadable else 0
+        longest = max(beat_bytes, fault_bytes, write_bytes)
+        self.body = Signal(8 * longest, name="body", reset_less=True)
         with m.If(self.got):
             m.d.sync += self.body.eq(Cat(self.body[8:], self.queue.head))
 
@@ -88,6 +90,8 @@ class Server:
         self.infer(beat_bytes)
         if design.fault_slots:
             self.inject(fault_bytes)
+        if design.loadable:
+            self.store(write_bytes)
         status = Signal(len(Status), name="result_status")
         if "m_axis_tuser" in core:
             with m.If(self.state("accept") | self.state("command")):
@@ -133,6 +137,22 @@ class Server:
         self.serve(Command.FAULT, "fault")
         self.read("fault", size, then="inject")
         self.go("inject", 1, "status")
+
+    def store(self, size: int) -> None:
+        core = self.core
+        self.m.d.comb += [
+            core["s_axi_awaddr"].eq(self.body[-8 * size : -32]),
+            core["s_axi_wdata"].eq(self.body[-32:]),
+            core["s_axi_wstrb"].eq(15),
+            core["s_axi_awvalid"].eq(self.state("store")),
+            core["s_axi_wvalid"].eq(self.state("store")),
+            core["s_axi_bready"].eq(self.state("stored")),
+        ]
+        self.serve(Command.WRITE, "word")
+        self.read("word", size, then="store")
+        self.go("store", core["s_axi_awready"], "stored")
+        self.go("stored", core["s_axi_bvalid"], "response")
+        self.write("response", Cat(core["s_axi_bresp"], Const(0, 6)), then="status")
 
     def state(self, name: str) -> Signal:
         return self.states.setdefault(name, Signal(name=f"in_{name}"))

@@ -25,6 +25,9 @@ _HEADINGS = {
     "error": "A fault was seen since the last reset.",
     "fault_write": "Fault port. Slots outlast a reset; where registers have no initial values, "
     "write site 0 to each slot after power-up.",
+    "s_axi_awaddr": "Weights and biases (AXI4-Lite). The C header has the loader.",
+    "unload": "Stops the design until it is loaded. Tie it to 0, or to the power-on reset where "
+    "memories have no initial values.",
 }
 _WAIVER = """\
 // The modules share one file, so their names cannot all match it.
@@ -36,7 +39,7 @@ _WAIVER = """\
 def datapath(design: Design) -> Datapath:
     """The design as an Amaranth component."""
     if not design.unrolled:
-        return Folded(design)
+        return Folded(design.as_built)
     if not find_spec("alkaid"):
         raise ToolError("the unrolled datapath needs alkaid, which has no build for this machine")
     require_unrollable(design.network)
@@ -48,6 +51,8 @@ def datapath(design: Design) -> Datapath:
 @lru_cache(maxsize=8)
 def verilog(design: Design) -> str:
     """The design's Verilog: the same text every time, with no paths in it."""
+    if design.preloaded:
+        return verilog(design.as_built)
     if design.name in Path(__file__).with_name("keywords.txt").read_text().split():
         raise InputError(f"the name {design.name!r} is a Verilog keyword; choose another")
     with waiting("Generating Verilog"), _collector_paused():

@@ -41,7 +41,7 @@ class Replays:
         """The design again, with some other options."""
         design = self.evidence.design
         default = Design(design.network).options
-        options = {k: v for k, v in (design.options | changes).items() if v != default[k]}
+        options = {k: v for k, v in (design.options | changes).items() if v != default.get(k)}
         if not self.in_shell:
             network = f"{'fthw.load_design(design)' if self.directory else 'design'}.network"
             return _python("Design", network, **options)

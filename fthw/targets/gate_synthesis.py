@@ -81,6 +81,8 @@ def synthesize_shipped(design: Design, text: str | None) -> bytes:
 
 def synthesize(design: Design, text: str | None) -> bytes:
     """The design, or its Verilog `text`, as one flat module in Yosys's JSON form, compressed."""
+    if design.preloaded:  # the same gates, with memories that start as the load would leave them
+        design, text = replace(design, preloaded=None), None
     if (nets := _estimated_nets(design)) > MAX_NETS:
         raise InputError(
             f"the design is too large to run as gates: about {nets:,} nets, where the limit is "

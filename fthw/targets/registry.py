@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 
 from ..core.arrays import Codes
 from ..core.errors import InputError, require_choice
+from ..core.files import PathLike
 from ..design.design import Design
 from ..design.faults import Faults
 from ..design.streams import Outputs
@@ -57,14 +58,15 @@ def run(
     faults: Faults = (),
     on: str = "emulator",
     flags: bool = False,
+    weights: PathLike | None = None,
     **options: Any,
 ) -> Codes | Outputs:
     """Output codes as [samples, outputs], for samples `x` or for input `codes`.
 
     With `flags`, those are the result's `.codes`, beside `.untrusted` and `.corrected` for each
-    sample, and `.error` for the run.
+    sample, and `.error` for the run. `weights` is an image from `pack`, which is loaded first.
     """
-    design, verilog = resolve(design)
+    design, verilog = resolve(design, weights)
     if (x is None) == (codes is None):
         raise InputError("give either samples or input codes, and not both")
     inputs = design.network.encode(x) if codes is None else design.network.check_codes(codes)

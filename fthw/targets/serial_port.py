@@ -16,6 +16,7 @@ from ..core.errors import CheckError, InputError, ToolError, require_integer
 from ..core.files import PathLike
 from ..core.progress import log, progress, waiting
 from ..design.design import Design
+from ..design.image import AddressMap
 from ..design.streams import Outputs
 from ..fpga.tools import INSTALL
 from ..hdl import frames
@@ -128,8 +129,13 @@ class Serial(Target):
             log.warning("The link restarted %d time(s) after a lost or damaged byte.", restarts)
 
     def _requests(self, jobs: Sequence[Job], bodies: list[list[bytes]]) -> Iterator[_Request]:
-        """What remains to be asked. Each job begins by writing every slot."""
+        """What remains to be asked. Each job begins by writing every slot.
+
+        A loadable design is always loaded, since it may hold the weights of an earlier run.
+        """
         design = self.design
+        for write in AddressMap(design).writes() if design.loadable else ():
+            yield _Request(bytes([Command.WRITE]) + frames.write_body(design, *write), 1)
         reply_bytes = frames.body_bytes(design.output_stream)
         for number, job in enumerate(jobs):
             codes = job.codes[len(bodies[number]) :]
@@ -166,6 +172,8 @@ class Serial(Target):
                 raise _Broken("its reply did not come")
             if not self._accept(request.content, reply):
                 raise _Broken("its reply failed the checksum")
+            if request.content[0] == Command.WRITE and reply[0]:
+                raise _Broken("it refused a weight")
             if request.job is not None:
                 yield request.job, reply[: -frames.CHECKSUM_BYTES]
 

@@ -77,14 +77,15 @@ def verify(
     seconds: float | None = 10,
     waveform: PathLike | None = None,
     task: str | None = None,
+    weights: PathLike | None = None,
     **options: Any,
 ) -> Verification:
     """Simulate as many samples as fit in `seconds` (all with None) and compare every output code.
 
     Given an export folder, it is the Verilog in that folder that runs. `waveform` gets a VCD of the
-    first mismatch, or of the first sample.
+    first mismatch, or of the first sample. `weights` is an image to load through the port first.
     """
-    source, (design, verilog) = design, resolve(design)
+    source, (design, verilog) = design, resolve(design, weights)
     network, listed = settle_task(design.network, y, task=task), parse_faults(faults)
     rows, masks = network.schema.rows(x), design.masks(listed)
     unsettled = network.schema.task_guessed  # only `agreement` depends on the task

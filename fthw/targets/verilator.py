@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.errors import CheckError, ToolError
 from ..design.design import Design, Port, SlotWrite
+from ..design.image import AddressMap
 from ..design.streams import ERROR_CYCLES, PAUSES, RESET_CYCLES, Outputs
 from .base import Job, Target
 from .cocotb_sim import sample_bar
@@ -94,7 +95,9 @@ class Verilator(Target):
             yield struct.pack("<2Q", stream.data_bits // 8, stream.beats)
         microseconds = 0 if seconds is None else int(min(seconds, 1e9) * 1e6) + 1
         cycles = design.timeout, RESET_CYCLES, ERROR_CYCLES, len(PAUSES)
-        yield struct.pack("<6Q", *cycles, design.fault_slots, microseconds) + PAUSES.tobytes()
+        load = AddressMap(design).writes() if design.preloaded else []
+        yield struct.pack("<7Q", *cycles, design.fault_slots, microseconds, len(load))
+        yield PAUSES.tobytes() + np.array(load, "<u8").tobytes()
         codes, beats = None, b""
         for job in jobs:
             if job.codes is not codes:
@@ -118,11 +121,16 @@ def _wrapper(design: Design, present: dict[str, Port]) -> str:
     inputs |= {f"fault_{field}": 64 for field in SlotWrite._fields}
     outputs = {"s_axis_tready": 1, "m_axis_tvalid": 1, "m_axis_tlast": 1, "m_axis_tuser": 2}
     outputs |= {"m_axis_tdata": design.output_stream.data_bits, "error": 1}
+    inputs |= {"s_axi_awaddr": 32, "s_axi_wdata": 32, "s_axi_awvalid": 1, "s_axi_wvalid": 1}
+    outputs |= {"s_axi_awready": 1, "s_axi_bvalid": 1, "s_axi_bresp": 2}
+    tied = {"s_axi_wstrb": 15, "s_axi_bready": 1, "s_axi_rready": 1}
+    tied |= {"s_axi_araddr": 0, "s_axi_arvalid": 0, "unload": 0}
     used = {name: bits for name, bits in inputs.items() if name in ("rst", *present)}
     ports = [f"input [{bits - 1}:0] {name}" for name, bits in inputs.items()]
     ports += [f"output [{bits - 1}:0] {name}" for name, bits in outputs.items()]
     wires = [f".{name}({name}_held)" for name in used]
     wires += [f".{name}({name})" for name in outputs if name in present]
+    wires += [f".{name}({value})" for name, value in tied.items() if name in present]
     return "\n".join(
         [
             f"module {TOP_MODULE}(input clk, {', '.join(ports)});",

@@ -1,6 +1,6 @@
 // Streams jobs through the verilated design. Every number is a little-endian uint64.
 //
-//   stdin:  a Header and the pauses; then per job its samples' count, slot writes and beats
+//   stdin:  a Header, the pauses and the stores; per job its samples' count, slot writes and beats
 //   stdout: per result its beats, a byte of status, and a byte that is `error` after a job's last
 //   argv:   the VCD file to write, in a build with tracing
 //
@@ -35,6 +35,11 @@ struct Header {
     Stream in, out;
     uint64_t timeout_cycles, reset_cycles, error_cycles, pauses;
     uint64_t slots, microseconds;  // 0 microseconds is no limit
+    uint64_t stores;               // to the weight port, before the first job
+};
+
+struct Store {
+    uint64_t address, data;
 };
 
 struct Pause {
@@ -66,6 +71,7 @@ class Bench {
         top.s_axis_tvalid = top.s_axis_tlast = top.m_axis_tready = 0;
         std::memset(&top.s_axis_tdata, 0, sizeof top.s_axis_tdata);
         top.fault_write = top.fault_slot = top.fault_site = top.fault_keep = top.fault_toggle = 0;
+        top.s_axi_awvalid = top.s_axi_wvalid = 0;
         top.rst = 1;
         for (uint64_t left = header.reset_cycles; left; --left) cycle();
         top.rst = 0;
@@ -80,6 +86,18 @@ class Bench {
         top.fault_write = 1;
         cycle();
         top.fault_write = 0;
+    }
+
+    void store(const Store& store) {
+        top.s_axi_awaddr = store.address;
+        top.s_axi_wdata = store.data;
+        top.s_axi_awvalid = top.s_axi_wvalid = 1;
+        for (uint64_t left = header.timeout_cycles; left; --left) {
+            cycle();
+            if (top.s_axi_awready) top.s_axi_awvalid = top.s_axi_wvalid = 0;
+            if (top.s_axi_bvalid && !top.s_axi_bresp) return cycle();
+        }
+        fail("the weight port did not take the write to " + to_string(store.address));
     }
 
     // Returns once every sample that was started has come out; false if the time is up.
@@ -177,7 +195,8 @@ void run(const char* waveform, FILE* results) {
     Header header;
     if (!receive(&header)) return;
     std::vector<Pause> pauses(header.pauses);
-    if (!receive(pauses.data(), pauses.size())) return;
+    std::vector<Store> stores(header.stores);
+    if (!receive(pauses.data(), pauses.size()) || !receive(stores.data(), stores.size())) return;
     VerilatedContext context;
     // Verilator has no X. Random bits in its place make a missing initial value a wrong output.
     context.randReset(2);
@@ -192,6 +211,8 @@ void run(const char* waveform, FILE* results) {
         beats.resize(samples * header.in.beats * header.in.bytes);
         if (!receive(writes.data(), writes.size()) || !receive(beats.data(), beats.size())) return;
         bench.reset();
+        for (const Store& store : stores) bench.store(store);
+        stores.clear();
         for (const SlotWrite& write : writes) bench.write(write);
         if (!bench.stream(beats.data(), samples)) return;
     }

@@ -867,8 +867,7 @@ module digits_mlp_buffers (
     slots_0_keep[22:21], slots_0_toggle[22:21], slots_1_keep[22:21], slots_1_toggle[22:21]};
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module digits_mlp_weights0 (
   input  wire clk,
   input  wire [8:0] steering_row,
@@ -1398,8 +1397,7 @@ module digits_mlp_weights0 (
   always @(posedge clk) rows_read_data <= rows[rows_read_addr];
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module digits_mlp_biases0 (
   input  wire [2:0] steering_turn_3,
   output wire [71:0] words
@@ -1424,8 +1422,7 @@ module digits_mlp_biases0 (
   assign rows_read_data = rows[rows_read_addr];
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module digits_mlp_weights1 (
   input  wire clk,
   input  wire [8:0] steering_row,
@@ -1542,8 +1539,7 @@ module digits_mlp_weights1 (
   wire unused = &{1'b0, steering_row[8:7]};
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module digits_mlp_biases1 (
   input  wire [2:0] steering_turn_3,
   output wire [39:0] words

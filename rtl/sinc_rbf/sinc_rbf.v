@@ -1850,8 +1850,7 @@ module sinc_rbf_buffers (
     steering_write_index_2[3:1]};
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module sinc_rbf_weights0 (
   input  wire clk,
   input  wire [3:0] steering_row,
@@ -1876,8 +1875,7 @@ module sinc_rbf_weights0 (
   wire unused = &{1'b0, steering_row[3:2]};
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module sinc_rbf_weights1 (
   input  wire clk,
   input  wire [3:0] steering_row,
@@ -1911,8 +1909,7 @@ module sinc_rbf_weights1 (
   always @(posedge clk) rows_read_data <= rows[rows_read_addr];
 endmodule
 
-// One layer's weights or biases, with a word for each lane in a row, lane 0 lowest. Row turn *
-// inputs + index has the weights of a step, and row turn the biases of a turn.
+// Weights are ready in cycle 1, and biases in cycle summed - 3.
 module sinc_rbf_biases1 (
   input  wire [1:0] steering_turn_4,
   output wire [59:0] words

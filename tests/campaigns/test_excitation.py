@@ -55,5 +55,5 @@ def test_an_rbf_lane_never_sees_a_negative_product():
     design = fthw.Design(network, lanes=6)
     table = fthw.campaign(design, random_inputs(network, 50), sites=["lane"]).table()
     outcome = dict(table.select("fault", "outcome").iter_rows())
-    sign = f"lane.5.product.b{design.product_word.bits - 1}"
+    sign = f"lane.5.product.b{design.lane_groups[0].product_word.bits - 1}"
     assert outcome[f"{sign}:sa0"] == "never excited" != outcome[f"{sign}:sa1"]

@@ -30,10 +30,22 @@ class Seen:
     status: list
 
 
-def stream(design, cases, folder, standard="-g2005"):
+def follow(bench, design, plan, folder, text=None, standard="-g2005"):
+    """Runs a module of cocotb tests, which reads the plan. Returns what it saw."""
     ports = describe(design)["ports"]
     inputs = [name for name in ports if ports[name]["direction"] == "input" and name != "clk"]
-    plan = {"inputs": inputs, "outputs": list(ports), "timeout": design.timeout, "cases": []}
+    plan = plan | {"inputs": inputs, "outputs": list(ports), "timeout": design.timeout}
+    (folder / "plan.json").write_text(json.dumps(plan))
+    (folder / "top.v").write_text(text or verilog(design))
+    runner, where = get_runner("icarus"), {"hdl_toplevel": design.name, "build_dir": folder}
+    options = {"build_args": [standard], "timescale": ("1ns", "1ns"), "always": True}
+    runner.build(sources=[folder / "top.v"], **options, **where)
+    runner.test(test_module=f"tests.hdl.{bench}", **where)
+    return json.loads((folder / "seen.json").read_text())
+
+
+def stream(design, cases, folder, standard="-g2005"):
+    plan = {"cases": []}
     for case in cases:
         frames = [design.input_stream.to_bytes(row).hex() for row in case.codes]
         plan["cases"].append(
@@ -41,13 +53,6 @@ def stream(design, cases, folder, standard="-g2005"):
             | {"frames": frames, "short_frame": "a5" * case.short_frame}
             | {"slots": design.slot_writes(design.masks(case.faults))}
         )
-    (folder / "plan.json").write_text(json.dumps(plan))
-    (folder / "top.v").write_text(verilog(design))
-
-    runner, where = get_runner("icarus"), {"hdl_toplevel": design.name, "build_dir": folder}
-    options = {"build_args": [standard], "timescale": ("1ns", "1ns"), "always": True}
-    runner.build(sources=[folder / "top.v"], **options, **where)
-    runner.test(test_module="tests.hdl.axi_bench", **where)
     return [
         Seen(
             design.output_stream.from_bytes(bytes.fromhex("".join(seen["frames"]))),
@@ -55,7 +60,7 @@ def stream(design, cases, folder, standard="-g2005"):
             bool(seen["error"]),
             seen["status"],
         )
-        for seen in json.loads((folder / "seen.json").read_text())
+        for seen in follow("axi_bench", design, plan, folder, standard=standard)
     ]
 
 

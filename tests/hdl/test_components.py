@@ -6,6 +6,7 @@ from amaranth import Shape
 from amaranth.sim import Simulator
 
 import fthw
+from fthw.design.memories import StoredRows
 from fthw.design.schedule import ActivationStages
 from fthw.design.sites import BankKey, Role
 from fthw.hdl.activation import Activator
@@ -78,7 +79,7 @@ def test_an_activator_is_its_requantizer(seed):
 
 
 def test_a_memory_has_a_row_for_each_step(design):
-    memory, layer = Parameters(design, BankKey(Role.WEIGHT, 0)), design.network.layers[0]
+    memory, layer = Parameters(StoredRows(design, (BankKey(Role.WEIGHT, 0),))), design.network.layers[0]
     [rows] = trace(memory, [memory.words], [[(memory.steering.row, at % 10)] for at in range(11)])
     assert layer.weight_word.wrap(rows[1:] >> 6).tolist() == layer.weights[[1, 4]].ravel().tolist()
 

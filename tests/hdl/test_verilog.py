@@ -79,7 +79,8 @@ def test_random_expressions_mean_in_icarus_what_they_mean_in_amaranth(tmp_path):
 def random_design(seed):
     network, lanes = random_network(seed), 1 + seed % 5
     options = [{}, {"protection": random_protection(seed, network, lanes)}, {"arch": "unrolled"}]
-    return fthw.Design(network, lanes=lanes, fault_slots=seed % 4, **options[seed % 3])
+    options = options[seed % 3] | {"loadable": seed % 3 < 2 and seed % 7 < 3}
+    return fthw.Design(network, lanes=lanes, fault_slots=seed % 4, **options)
 
 
 @pytest.mark.parametrize("seed", range(45))

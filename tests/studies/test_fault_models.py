@@ -94,7 +94,7 @@ def test_weights_undo_the_favour_shown_to_rare_sites(design):
     on_lanes = [
         sum(site.bank.kind == "lane" for site, *_ in bits) for bits in bits_of(design, draw)
     ]
-    lane_bits = 2 * (design.product_word.bits + design.acc_word.bits)
+    lane_bits = 2 * (design.lane_groups[0].product_word.bits + design.acc_word.bits)
     due = 3 * lane_bits / model.units
     assert np.mean(on_lanes) > 1.3 * due
     assert np.average(on_lanes, weights=draw.weights) == pytest.approx(due, 0.1)

@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...design.image import GO, STOP
 from ...design.schedule import ActivationStages, Schedule
 from ..logic import counter, delays, named, pick, register, reloaded
 from .checker import Scanner
@@ -23,11 +24,16 @@ class Control(wiring.Component):
     inputs: Any  # streams whose payload is tlast
     outputs: Any
     steering: Steering
+    commanded: Signal  # these three are for a loadable design
+    command: Signal
+    unload: Signal
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self._layers = schedule, schedule.network.layers
         handshake, steering = stream.Signature(1), Out(steering_signature(schedule))
-        super().__init__({"inputs": In(handshake), "outputs": Out(handshake), "steering": steering})
+        members = {"inputs": In(handshake), "outputs": Out(handshake), "steering": steering}
+        loading = {"commanded": In(1), "command": In(4), "unload": In(1)}
+        super().__init__(members | (loading if schedule.loadable else {}))
 
     def elaborate(self, platform: object) -> Module:
         m, steering = Module(), self.steering
@@ -46,7 +52,10 @@ class Control(wiring.Component):
                 m.d.sync += flag.eq(0)
 
         room = self._send(m, steps, full[-1])
-        m.d.comb += steps.ready.eq(Cat(*full[:-2], full[-2] & room))
+        ready: list[Value] = [*full[:-2], full[-2] & room]
+        if self._schedule.loadable:
+            ready[0] &= self._live(m, steps)
+        m.d.comb += steps.ready.eq(Cat(ready))
         m.d.comb += self.inputs.ready.eq(~full[0] & ~ResetSignal())
         self._fill(m, 0, full[0], self.inputs.valid & ~full[0], restart=self.inputs.payload)
         for at, arrives in enumerate(self._drain(m, steps)):
@@ -56,6 +65,17 @@ class Control(wiring.Component):
             done = delays(m, arrives, stages.cycles, f"valid{at}", reset=True)[-1]
             self._fill(m, at + 1, full[at + 1], done)
         return m
+
+    def _live(self, m: Module, steps: Sequencer) -> Value:
+        """It outlasts a reset, as the weights do, so a load that is cut short leaves it stopped."""
+        live = Signal(name="live", init=1, reset_less=True, attrs={"lasting": 1})
+        with m.If(self.unload | self.commanded & (self.command == STOP)):
+            m.d.sync += live.eq(0)
+        with m.Elif(self.commanded & (self.command == GO)):
+            m.d.sync += live.eq(1)
+        m.d.comb += self.steering.live.eq(live)
+        m.d.sync += self.steering.open.eq(~live & ~steps.running & steps.layer[0])
+        return live
 
     def _fill(
         self, m: Module, buffer: int, full: Signal, write: Value, restart: Value | None = None

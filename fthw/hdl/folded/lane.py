@@ -29,7 +29,7 @@ class Lane(wiring.Component):
 
     steering: Steering
     x: Signal  # in `operand_cycle`
-    weights: list[Signal]  # this lane's stored word in each layer's row, like the next
+    weights: list[Signal]  # this lane's stored word in each memory's row, like the next
     biases: list[Signal]
     slots: list[Slot]
     weight_hit: Signal
@@ -47,12 +47,13 @@ class Lane(wiring.Component):
             [design.parameters(BankKey(role, at, 0, lanes.check))[1] for at in layers]
             for role in (Role.WEIGHT, Role.BIAS)
         )
+        ports = 1 if design.loadable else len(layers)
         super().__init__(
             {
                 "steering": In(steering_signature(design.schedule)),
                 "x": In(operand_shape(design.network)),
-                "weights": In(max(each.word.bits for each in self._weights)).array(len(layers)),
-                "biases": In(max(each.word.bits for each in self._biases)).array(len(layers)),
+                "weights": In(max(each.word.bits for each in self._weights)).array(ports),
+                "biases": In(max(each.word.bits for each in self._biases)).array(ports),
                 "slots": slots_member(design),
                 **{
                     f"{word}_hit": In(design.fault_slots)
@@ -78,7 +79,7 @@ class Lane(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, design, layer, adding = Module(), self._design, self.steering.layer, self.steering.adding
-        stored = register(m, _picked(layer[1], self.weights, self._weights), "weight_stored")
+        stored = register(m, self._picked(layer[1], Role.WEIGHT), "weight_stored")
         weight, bad = _decode(
             m, self._read(m, stored, self.weight_hit, "weight"), layer[2], self._weights, "weight"
         )
@@ -118,6 +119,15 @@ class Lane(wiring.Component):
         right = register(m, Mux(radial, multiple, 0) + weight, "right", shape_of(word))
         return register(m, x, "left"), right
 
+    def _picked(self, layer: Value, role: Role) -> Value:
+        """The layer's stored word. One that has no biases adds 0."""
+        weights = role is Role.WEIGHT
+        ports, words = (self.weights, self._weights) if weights else (self.biases, self._biases)
+        if not self._design.loadable:
+            return pick(layer, [x[: each.word.bits] for x, each in zip(ports, words, strict=True)])
+        stored = [weights or each.bias is not None for each in self._lanes.layers]
+        return ports[0] if all(stored) else pick(layer, [ports[0] if x else 0 for x in stored])
+
     def _read(self, m: Module, word: Value, hit: Value, name: str) -> Value:
         """A word as its readers see it."""
         if not self.slots:
@@ -131,7 +141,7 @@ class Lane(wiring.Component):
             self.steering.layer,
             self.steering.adding,
         )
-        bias = register(m, _picked(layer[cycle - 1], self.biases, self._biases), "bias_stored")
+        bias = register(m, self._picked(layer[cycle - 1], Role.BIAS), "bias_stored")
         if any(each.protected for each in self._biases):
             bias = self._read(m, bias, self.bias_hit, "bias")
             code, bad = _decode(m, bias, layer[cycle], self._biases, "bias")
@@ -144,10 +154,6 @@ class Lane(wiring.Component):
             product = as_code(bias, self._lanes.product_word)
         code = code_of_layer(bias, layer[cycle], [each.data for each in self._biases])
         return Mux(adding[cycle], product, code)
-
-
-def _picked(layer: Value, ports: Sequence[Value], words: Sequence[StoredWord]) -> Value:
-    return pick(layer, [port[: each.word.bits] for port, each in zip(ports, words, strict=True)])
 
 
 def _decode(

@@ -22,21 +22,22 @@ class Sequencer(wiring.Component):
     load: Signal
     ends_turn: Signal
     ends_layer: Signal
+    running: Signal
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
         layers = schedule.network.layers
-        rows = max(schedule.turns(layer) * layer.inputs for layer in layers)
         super().__init__(
             {
                 "ready": In(len(layers)),
                 "layer": Out(len(layers), init=1),
                 "turn": Out(range(max(2, *map(schedule.turns, layers)))),
                 "index": Out(range(max(2, *(layer.inputs for layer in layers)))),
-                "row": Out(range(max(2, rows))),
+                "row": Out(schedule.row_bits),
                 "load": Out(1),
                 "ends_turn": Out(1),
                 "ends_layer": Out(1),
+                "running": Out(1),
             }
         )
 
@@ -47,7 +48,7 @@ class Sequencer(wiring.Component):
         # Loads count up to -1 and inputs from 0, so the sign bit tells them apart.
         firsts = [layer.inputs - schedule.turn_cycles(layer) for layer in layers]
         step = Signal(signed(max(len(self.index), (-min(firsts)).bit_length()) + 1), init=-1)
-        running = Signal()
+        running = self.running
         reloaded(self.row)
         last_turn = self.turn == pick(self.layer, [schedule.turns(layer) - 1 for layer in layers])
         next_is_last = step == pick(self.layer, [layer.inputs - 2 for layer in layers])
@@ -66,7 +67,7 @@ class Sequencer(wiring.Component):
                 running.eq(0),
                 self.layer.eq(self.layer.rotate_left(1)),
                 self.turn.eq(0),
-                self.row.eq(0),
+                self.row.eq(pick(self.layer, [*schedule.first_rows[1:], 0])),
             ]
         with m.Else():
             with m.If((self.ready & self.layer).any()):

@@ -34,6 +34,8 @@ class Steering(Protocol):
     send_index: Signal  # of the output to fetch
     advance: Signal  # the output's two stages move on
     present: Signal  # a fetched output moves to the port
+    live: Signal  # a loadable design may start on a sample
+    open: Signal  # it may not, and has finished with its weights
 
 
 def steering_signature(schedule: Schedule) -> wiring.Signature:
@@ -45,7 +47,7 @@ def steering_signature(schedule: Schedule) -> wiring.Signature:
     return wiring.Signature(
         {
             "index": counter(max(sizes[:-1])),
-            "row": counter(max(schedule.turns(layer) * layer.inputs for layer in layers)),
+            "row": Out(schedule.row_bits),
             "layer": Out(len(layers)).array(schedule.summed + 1),
             "turn": counter(max(map(schedule.turns, layers))).array(schedule.summed - 2),
             "adding": Out(1).array(schedule.summed),
@@ -59,6 +61,6 @@ def steering_signature(schedule: Schedule) -> wiring.Signature:
             "write_index": counter(max(sizes)).array(len(sizes)),
             "send_index": counter(sizes[-1]),
             "advance": Out(1),
-            "present": Out(1),
+            **dict.fromkeys(("present", "live", "open"), Out(1)),
         }
     )

@@ -8,9 +8,10 @@ from amaranth import Cat, Module, Value
 from amaranth.lib import wiring
 
 from ...design.design import Design
+from ...design.image import AddressMap
 from ...design.lanes import Lanes
+from ...design.memories import memories_of
 from ...design.protection import Block
-from ...design.sites import Role
 from ...design.streams import Status
 from ..modules import members_of
 from ..ports import Datapath, has_core
@@ -25,6 +26,7 @@ from .memories import Parameters
 from .monitor import Monitor
 from .output_voter import OutputVoter
 from .steering import Steering
+from .weight_port import WeightPort
 
 AnyBlock = TypeVar("AnyBlock", bound=wiring.Component)
 
@@ -38,7 +40,7 @@ class Folded(Datapath):
         voters = Redundancy(m)
         for name, port in self.design.ports.items():
             sink, source = (core, self) if port.is_input else (self, core)
-            voters.connect(sink.copies(name), source.copies(name), name, None)
+            voters.connect(sink.copies(name), source.copies(name), f"port_{name}", None)
         return m
 
 
@@ -68,9 +70,12 @@ class _Wiring:
         )
         self.blocks.keep_in_step(self.control, self.summed)
         self.buffers = self.add("activation", copies(Block.ACTIVATION), lambda: Buffers(design))
+        self.memories: dict[str, list[Parameters]] = {}
         lanes = [self.add_lanes(group) for group in design.lane_groups]
         self.add_drain(*lanes)
         self.connect_streams()
+        if design.loadable:
+            self.add_weight_port()
         if slots:
             connect_faults(self.m, design, slots, self.control[0].steering, self.buffers, lanes)
         if design.protection:
@@ -127,17 +132,17 @@ class _Wiring:
     def add_lanes(self, group: Lanes) -> list[list[Lane]]:
         design, protection, check = self.design, self.design.protection, group.check
         memories = {
-            key: self.add(
-                Parameters.name_of(key),
+            stored: self.add(
+                stored.name,
                 protection.copies(Block.MEMORIES),
-                partial(Parameters, design, key),
+                partial(Parameters, stored),
                 # If synthesis sees that the check bits are always right, it deletes the decoder.
-                keep=bool(design.parameters(key)[1].protected),
+                keep=any(design.parameters(key)[1].protected for key in stored.keys),
                 check=check,
             )
-            for key in design.sites.by_key
-            if key.role.block is Block.MEMORIES and not key.copy and key.check == check
+            for stored in memories_of(design, check)
         }
+        self.memories |= {stored.name: copies for stored, copies in memories.items()}
         lanes = []
         for number in range(group.count):
             name, count = f"{'check_' * check}lane{number}", protection.copies(Block.LANES, number)
@@ -156,10 +161,12 @@ class _Wiring:
             else:
                 self.blocks.connect(*ends, "activation_x", operand_cycle(design), self.operand_used)
             for copy, lane in enumerate(copies):
-                for key, memory in memories.items():
-                    ports = lane.weights if key.role is Role.WEIGHT else lane.biases
+                for stored, memory in memories.items():
+                    ports = lane.weights if stored.of_weights else lane.biases
                     word = memory[copy % len(memory)].word(number)
-                    self.m.d.comb += ports[key.layer or 0].eq(word)
+                    self.m.d.comb += ports[0 if design.loadable else stored.keys[0].layer or 0].eq(
+                        word
+                    )
                 self.blocks.alarms += lane.alarms()
         return lanes
 
@@ -187,6 +194,23 @@ class _Wiring:
             name = str(status.name).lower()
             verdict = self.blocks.single([getattr(each, name) for each in drain], name, cycle)
             self.blocks.alarms.append(Alarm(verdict, status, cycle))
+
+    def add_weight_port(self) -> None:
+        """It stands once. The control lets it write only while no result can come of it."""
+        m, top, addresses = self.m, self.top, AddressMap(self.design)
+        [port] = self.add("weight_port", 1, lambda: WeightPort(addresses))
+        for name in (*port.pins, "unload"):
+            sink, source = (port, top) if self.design.ports[name].is_input else (top, port)
+            m.d.comb += getattr(sink, name).eq(getattr(source, name))
+        for each in self.control:
+            m.d.comb += [each.commanded.eq(port.writes[0]), each.command.eq(port.data)]
+            m.d.comb += each.unload.eq(top.unload)
+        for at, (stored, copy, low) in enumerate(addresses.columns):
+            memory = self.memories[stored.name][copy]
+            m.d.comb += port.columns[at].eq(memory.words[low:][:32])
+            if not low:
+                m.d.comb += [memory.port_row.eq(port.row), memory.port_data.eq(port.data)]
+                m.d.comb += memory.port_writes.eq(port.writes[1 + at :])
 
     def connect_streams(self) -> None:
         port, control, blocks = self.top.copies, self.control, self.blocks
