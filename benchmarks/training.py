@@ -87,7 +87,9 @@ def eager_certified(plan, device, betas):
             (recipe.steps - step) / cool_down, 1
         )
         adam.zero_grad()
-        nn.functional.cross_entropy(last(hidden) + damage, y[rows]).backward()
+        outputs = last(hidden)
+        worst, sound = (nn.functional.cross_entropy(outputs + d, y[rows]) for d in (damage, 0))
+        worst.lerp(sound, certified.clean).backward()
         adam.step()
     return as_network(model, plan), recipe.steps
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..design.design import Design
+from ..design.trained_lanes import design_for, warn_of_mismatch
 from ..fpga.boards import BOARDS
 from ..fpga.building import Build, build
 from ..hdl.exporting import Source
@@ -43,7 +44,9 @@ def _source(args: Namespace, auto: bool) -> Source:
         return args.model
     if not args.output:
         raise InputError("name the folder to write with -o DIR")
-    return Design(load_quantized(args.model), **options)
+    design = (Design if auto else design_for)(load_quantized(args.model), **options)
+    warn_of_mismatch(design)
+    return design
 
 
 def _describe(result: Build) -> str:

@@ -1,39 +1,42 @@
 """`fthw certify`"""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
 from ..core.balance import is_uneven
-from ..core.errors import require_number
+from ..core.errors import InputError, require_number
 from ..core.scores import NO_BETTER_THAN_CONSTANT, listed_shares
+from ..design.trained_lanes import mismatch
 from ..hdl.exporting import as_design
-from ..studies.certificates import NOT_COVERED, Certificate, certify
-from .options import names
+from ..studies.certificates import Certificate, certify
+from .options import given, names
 from .output import Outcome, table
-from .study_options import (
-    add_study_options,
-    read_study,
-)
+from .study_options import add_study_options, read_study
 
 
 def configure(parser: ArgumentParser) -> None:
     add = add_study_options(parser, model=True, judges=False)
     add.value("--tolerance T", names, "how far a regression may move, in its units", nargs="+")
-    add.value("-k --neurons K", int, "faulty hidden neurons", 1)
+    add.value("-k --neurons K", int, "faulty hidden neurons (default: 1; with --lanes, 0)")
     add.value("-w --weights W", int, "faulty output weights and biases as well", 0)
+    add.value("--lanes L", int, "any one of L lanes gives any values, under the protection outputs")
     add.value("--attack ROW", int, "list this row's worst faults (default: the first they break)")
     add.value("--require SHARE", float, "exit 1 if less is proven; classes weigh equally", 0)
 
 
 def run(args: Namespace) -> Outcome:
     require_number("--require", args.require, "[0, 1]")
-    network, (_, data, rows) = as_design(args.directory).network, read_study(args)
-    budget = {"neurons": args.neurons, "weights": args.weights}
-    certificate = certify(
-        network, data.x, data.y, tolerance=args.tolerance, task=args.task, **budget
-    )
+    design, (_, data, rows) = as_design(args.directory), read_study(args)
+    options = given(args, "neurons weights lanes tolerance task")
+    certificate = certify(design.network, data.x, data.y, **options)
+    if args.lanes and Path(args.directory).is_dir() and (reason := mismatch(design, args.lanes)):
+        raise InputError(f"the proof is for {args.lanes} lanes, but {args.directory} {reason}")
     network = certificate.judge.network
-    facts: dict[str, Any] = budget | {
+    facts: dict[str, Any] = {
+        "neurons": certificate.neurons,
+        "weights": certificate.weights,
+        "lanes": certificate.lanes,
         "share": certificate.share,
         "balanced_share": certificate.balanced_share,
         "class_shares": certificate.class_shares,
@@ -43,17 +46,17 @@ def run(args: Namespace) -> Outcome:
         "samples": len(data),
         "rows": rows,
         "exact": certificate.exact,
-        "not_covered": NOT_COVERED,
+        "not_covered": certificate.not_covered,
     }
     claim = "keep the right class" if data.y is not None else "keep their class"
     if network.schema.multi_label:
         claim = claim.replace("class", "labels")
     if not network.schema.classifies:
         claim = f"stay within {_numbers(certificate.judge.tolerance)} of the fault-free output"
-    also = f" and {_count(args.weights, 'faulty output weight')}" if args.weights else ""
+    voted = ", with the protection outputs" * bool(args.lanes)
     lines = [
         f"{certificate.share:.2%} of {len(data):,} {rows} provably {claim} "
-        f"under any {_count(args.neurons, 'faulty hidden neuron')}{also}.",
+        f"under {certificate.faults}{voted}.",
         "This is exact: some such faults break each of the others."
         if certificate.exact
         else "This is a lower bound: more rows may be safe than can be proven.",
@@ -70,12 +73,12 @@ def run(args: Namespace) -> Outcome:
             f"(a row's bound is {_numbers(bound.mean(0))} on average)."
         )
     headers, cells = certificate.cells()
-    lines += ["", table(cells, headers), ""]
+    lines += ["", table(cells, headers), ""] if len(cells) > 1 else []
     if (row := _row_to_attack(certificate, args.attack)) is not None:
         faults = [str(fault) for fault in certificate.attack(row)]
         facts["attack"] = {"row": row, "faults": faults}
         lines.append(f"Worst faults for row {row}: {' '.join(f'--fault {x}' for x in faults)}")
-    lines.append(f"Not covered: faults in {NOT_COVERED}.")
+    lines.append(f"Not covered: faults in {certificate.not_covered}.")
     proven = 0 if certificate.constant else certificate.balanced_share
     if proven < args.require:
         lines.append(f"FAIL: {args.require:.2%} is required, with classes weighing equally.")
@@ -89,10 +92,6 @@ def _row_to_attack(certificate: Certificate, asked: int | None) -> int | None:
     if asked is None and certificate.exact and broken.any():
         return int(broken.argmax())
     return asked
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _numbers(values: Any) -> str:

@@ -18,9 +18,9 @@ from .train_options import OBJECTIVE_HELP, add_training_options, training_option
 def configure(parser: ArgumentParser) -> None:
     add, models = (
         Options(parser),
-        f"{', '.join(FAULT_MODELS)} (default: {' and '.join(USUAL_FAULTS)})",
+        f"{', '.join(FAULT_MODELS)} (default: {', '.join(USUAL_FAULTS)})",
     )
-    objectives = f"repeatable; differences are from the first: all, {OBJECTIVE_HELP} (default: six)"
+    objectives = f"repeatable; differences are from the first: all, {OBJECTIVE_HELP}"
     add.value("--objective NAME", str, objectives, action="append")
     add.value("--seeds N", int, "networks per objective, each on a split of its own", 3)
     add.value("--seed N", int, "the first of them", 0)
@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     add.value("--plot FILE", str, "draw the curves, as .png, .svg or .pdf")
     add = Options(parser, "the hardware that faults strike")
     add.add("--arch", choices=ARCHITECTURES, help=f"default: {Design.arch}")
-    add.value("--lanes N", int, f"folded: multipliers (default: {Design.lanes})")
+    add.value("--lanes N", int, f"folded: multipliers (default: as trained for, or {Design.lanes})")
     add.value("--protect WHAT", str, "folded: as for `fthw export`", dest="protection")
     add_training_options(parser, hidden="64 for an MLP, 32 for an RBF network")
 
@@ -92,13 +92,18 @@ def _overview(result: Comparison) -> str:
             entry.objective + (f" ({entry.failed} failed)" if entry.failed else ""),
             "-".join(map(str, entry.networks[0].sizes)),
             with_interval(entry.clean, percent=result.classifies),
-            with_interval(entry.certified, percent=True),
+            *(with_interval(x, percent=True) for x in _proofs(entry)),
             f"{entry.seconds.mean():.2f}",
         ]
         for entry in result.entries
     ]
-    proven = f"% proven, k = {result.neurons}"
-    return table(rows, ["objective", "network", "no faults", proven, "seconds to train"])
+    proven = [f"% proven, k = {result.neurons}", "% proven, any lane"]
+    proven = proven[: len(_proofs(result.entries[0]))]
+    return table(rows, ["objective", "network", "no faults", *proven, "seconds to train"])
+
+
+def _proofs(entry: Entry) -> list[Any]:
+    return [shares for shares in (entry.certified, entry.lane_certified) if shares is not None]
 
 
 def _by_level(result: Comparison, model: str) -> str:
@@ -107,5 +112,6 @@ def _by_level(result: Comparison, model: str) -> str:
 
 
 def _facts(entry: Entry) -> dict[str, Any]:
-    figures = {name: getattr(entry, name) for name in ("clean", "errors", "certified", "seconds")}
+    names = ("clean", "errors", "certified", "lane_certified", "seconds")
+    figures = {name: getattr(entry, name) for name in names}
     return figures | {"sizes": entry.networks[0].sizes, "failed": entry.failed}

@@ -27,7 +27,11 @@ def add_training_options(parser: ArgumentParser, *, hidden: str) -> None:
     add("--steps", type=int, metavar="N", help="the most updates (default: the objective's)")
     add("--learning-rate", type=float, metavar="R", help="Adam's (default: the objective's)")
     add = parser.add_argument_group("an MLP").add_argument
-    add("--activation", choices=ACTIVATIONS, help="default: relu; sigmoid for ftl and certified")
+    add(
+        "--activation",
+        choices=ACTIVATIONS,
+        help="default: relu; sigmoid for ftl, certified, lane-faults",
+    )
     add("--batch", type=int, metavar="N", help="rows per update (default: 128; all for ftl)")
     add("--validation", type=float, metavar="SHARE", help="for early stopping (default: 0.15)")
     add = parser.add_argument_group("an RBF network").add_argument

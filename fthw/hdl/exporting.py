@@ -20,6 +20,7 @@ from ..design.design import Design
 from ..design.emulator import emulate
 from ..design.faults import Fault, FaultKind
 from ..design.image import load_image
+from ..design.trained_lanes import design_for, warn_of_mismatch
 from .frames import identity
 from .header import header
 from .manifest import bench_source, bench_vectors, describe
@@ -31,11 +32,14 @@ Source = Design | PathLike  # a design, or the folder that it was exported to
 _BENCH_CYCLES = 50_000  # the stand-alone bench stays near this many, a few seconds under Icarus
 
 
-def export(design: Design, directory: PathLike) -> Path:
+def export(design: Design | QuantizedNetwork, directory: PathLike) -> Path:
     """Write Verilog, a C header, a manifest, the model and a bench. Returns the Verilog's path.
 
     An earlier export in `directory` is replaced, unless it has been edited. No other file is.
+    A quantized network stands for its default design.
     """
+    design = as_design(design)
+    warn_of_mismatch(design)
     write_export(export_files(design, directory), Path(directory))
     return Path(directory) / f"{design.name}.v"
 
@@ -162,7 +166,7 @@ def as_design(source: Source | QuantizedNetwork) -> Design:
     if isinstance(source, Network):
         raise InputError("faults act on the integer network; run `fthw quantize` on it first")
     if isinstance(source, QuantizedNetwork):
-        return Design(source)
+        return design_for(source)
     design, verilog = resolve(source)
     if not isinstance(source, Design) and not is_as_exported(source, verilog or ""):
         raise InputError(

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Codes
+from ..core.formats import Word
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
 from ..design.faults import Fault, FaultKind
 
@@ -24,6 +25,12 @@ class Box(NamedTuple):
 
     low: Codes
     high: Codes
+
+    def freed(self, word: Word, entries: slice) -> "Box":
+        """The same, but those entries of each row may take any code of the word."""
+        low, high = self.low.copy(), self.high.copy()
+        low[:, entries], high[:, entries] = word.min, word.max
+        return Box(low, high)
 
 
 class Choice(NamedTuple):
@@ -62,6 +69,11 @@ class Leads:
         for spent, box in enumerate(boxes[1:], 1):
             bounds[spent:] = np.minimum(bounds[spent:], self._least(box, neurons - spent, weights))
         return bounds
+
+    def least_at(self, box: Box) -> Codes:
+        """The inputs within one sample's box at which a lone lead is least."""
+        [plus], [minus] = self._weights(self.plus, 0), self._weights(self.minus, 0)
+        return np.where((plus - minus)[0, :, :-1] > 0, box.low, box.high)
 
     def attack(self, number: int, inputs: Codes, neurons: int, weights: int) -> list[Fault]:
         """Faults that bring a lone lead of layer `number` to its least, on one sample."""
@@ -173,11 +185,25 @@ def output_boxes(
     return list(map(Box, extreme(np.minimum, np.maximum), extreme(np.maximum, np.minimum)))
 
 
-def last_inputs(network: QuantizedNetwork, codes: Codes, neurons: int) -> list[Box]:
-    """Bounds on what the last hidden layer computes, for 0, 1, ... faulty neurons before it."""
+def last_inputs(
+    network: QuantizedNetwork, codes: Codes, neurons: int, lanes: int | None = None
+) -> Iterator[list[Box]]:
+    """Bounds on what the last hidden layer computes, for 0, 1, ... faulty neurons before it.
+
+    With `lanes`, there is such a list for each lane: its neurons, in every layer, take any codes.
+    """
     first = network.layers[0]
     values = first.finish(first.accumulate(codes))
-    boxes = [Box(values, values)]
-    for layer in network.layers[1:-1]:
-        boxes = output_boxes(layer, boxes, neurons)
-    return boxes
+    for lane in lane_neurons(network, lanes):
+        boxes = [Box(values, values)]
+        for at, layer in enumerate(network.layers[:-1]):
+            boxes = output_boxes(layer, boxes, neurons) if at else boxes
+            boxes = [box.freed(layer.output_word, lane) for box in boxes] if lanes else boxes
+        yield boxes
+
+
+def lane_neurons(network: QuantizedNetwork, lanes: int | None) -> list[slice]:
+    """Each lane's part of a hidden layer. With no lanes, one empty part."""
+    if lanes is None:
+        return [slice(0)]
+    return [slice(lane, None, lanes) for lane in range(min(lanes, max(network.sizes[1:-1])))]

@@ -1,4 +1,4 @@
-"""Proofs that samples keep their answer under any k faulty hidden neurons and w output weights."""
+"""Proofs that samples keep their answer under any faulty hidden neurons, output weights or lane."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,11 +14,13 @@ from ..core.quantized import QuantizedNetwork
 from ..core.results import Cells, Result
 from ..core.schema import Label
 from ..core.scores import NO_BETTER_THAN_CONSTANT, means_by_class
-from ..design.faults import Fault
+from ..design.design import MAX_LANES
+from ..design.faults import Fault, FaultKind
 from ..design.judge import Judge
-from .bounds import NOBODY, Box, Leads, last_inputs, output_boxes
+from .bounds import NOBODY, Box, Leads, lane_neurons, last_inputs, output_boxes
 
 NOT_COVERED = "inputs, output neurons, shared lanes, activation tables or control"
+_NOT_COVERED_BY_LANES = "inputs, output neurons, activation tables, the voter or control"
 _MOST_ROWS = 9
 _TERMS_PER_BLOCK = 1 << 16  # samples are taken in blocks that stay in the processor's cache
 
@@ -30,6 +32,8 @@ class Certificate(Result):
     A faulty neuron may take any code, so faults in its own weights and bias are covered. Output
     biases count as output weights. `spare` says how far each sample is from losing its proof, in
     codes, as [1 + neurons, samples] for 0, 1, ... faulty neurons; `moves` is for a regression.
+
+    With `lanes`, any one of that many lanes is faulty as well, in a design that votes on `outputs`.
     """
 
     judge: Judge
@@ -37,6 +41,7 @@ class Certificate(Result):
     weights: int
     spare: Reals
     moves: Codes | None
+    lanes: int | None = None
 
     @property
     def proven(self) -> NDArray[np.bool_]:
@@ -84,32 +89,41 @@ class Certificate(Result):
         finish = network.layers[-1].activation
         if finish is not None and (network.schema.classifies or finish.turns):
             return False
-        return len(network.layers) == 2 or not self.neurons
+        return len(network.layers) == 2 or not (self.neurons or self.lanes)
+
+    @property
+    def faults(self) -> str:
+        """What it holds under, in words."""
+        parts = [f"one faulty lane of {self.lanes}"] * bool(self.lanes)
+        parts += [_count(self.neurons, "faulty hidden neuron")] * bool(self.neurons or not parts)
+        parts += [_count(self.weights, "faulty output weight")] * bool(self.weights)
+        return f"any {' and '.join(parts)}"
+
+    @property
+    def not_covered(self) -> str:
+        return _NOT_COVERED_BY_LANES if self.lanes else NOT_COVERED
 
     def attack(self, sample: int) -> list[Fault]:
         """The worst faults for one sample, in the last hidden layer and the output weights."""
         at = require_integer("sample", sample, 0, len(self.judge) - 1)
         judge, network = self.judge.take(slice(at, at + 1)), self.judge.network
         layer, inputs = network.layers[-1], network.trace(judge.codes)[-2]
-        budget, box = (self.neurons, self.weights), [Box(inputs, inputs)]
-        if network.schema.classifies:
-            leads, needed = _contests(judge)
-            worst = (leads.least(box, *budget)[-1] - needed).argmin()
-            plus, minus = (rows[0, worst] for rows in np.broadcast_arrays(leads.plus, leads.minus))
-        else:
-            low, high = output_boxes(layer, box, *budget)[-1]
-            excess = np.concatenate([judge.clean - low, high - judge.clean]) - judge.slack
-            upward, output = np.unravel_index(excess.argmax(), excess.shape)
-            table = layer.finish.table
-            falling = table is not None and table[0] > table[-1]
-            plus, minus = (NOBODY, output) if upward != falling else (output, NOBODY)
-        lone = Leads(layer, np.array([[plus]]), np.array([[minus]]))
-        return lone.attack(len(network.layers) - 1, inputs, *budget)
+        number, budget = len(network.layers) - 1, (self.neurons, self.weights)
+        lanes = lane_neurons(network, self.lanes)
+        boxes = [Box(inputs, inputs).freed(layer.input_word, lane) for lane in lanes]
+        weakest = [_weakest_lead(judge, box, *budget) for box in boxes]
+        worst = np.argmin([spare for spare, _ in weakest])
+        lead = weakest[worst][1]
+        inputs = lead.least_at(boxes[worst])
+        held = [
+            Fault(f"L{number - 1}.neuron.{at}", FaultKind.HOLD, code=int(inputs[0, at]))
+            for at in range(layer.inputs)[lanes[worst]]
+        ]
+        return held + lead.attack(number, inputs, *budget)
 
     def headline(self) -> str:
         return (
-            f"{self.share:.2%} of {len(self.judge):,} samples are proven under any {self.neurons} "
-            f"faulty hidden neurons and {self.weights} faulty output weights "
+            f"{self.share:.2%} of {len(self.judge):,} samples are proven under {self.faults} "
             f"({'exact' if self.exact else 'a lower bound'})."
             + f" {NO_BETTER_THAN_CONSTANT}"
             * self.constant
@@ -117,7 +131,8 @@ class Certificate(Result):
 
     def cells(self) -> Cells:
         counts = np.unique(np.linspace(0, self.neurons, _MOST_ROWS).round().astype(int))
-        return ["faulty neurons", "proven"], [(n, f"{self.shares[n]:.2%}") for n in counts]
+        heads = ["more " * bool(self.lanes) + "faulty neurons", "proven"]
+        return heads, [(n, f"{self.shares[n]:.2%}") for n in counts]
 
 
 def certify(
@@ -125,8 +140,9 @@ def certify(
     x: Any,
     y: Any = None,
     *,
-    neurons: int = 1,
+    neurons: int | None = None,
     weights: int = 0,
+    lanes: int | None = None,
     tolerance: Any = None,
     task: str | None = None,
 ) -> Certificate:
@@ -134,6 +150,9 @@ def certify(
 
     A classifier's sample survives if its class is `y`, or with no `y` the fault-free one. A
     regression's survives if no output moves by more than `tolerance`, as in a campaign.
+
+    `lanes` is the number of lanes of a design with the protection `outputs`, of which any one may
+    give any values. `neurons` is 1 by default, or with `lanes` 0.
     """
     if not isinstance(network, QuantizedNetwork):
         raise InputError("a certificate is about the integer network; quantize this model first")
@@ -141,6 +160,14 @@ def certify(
         raise InputError("this network has no hidden neurons to certify")
     last = network.layers[-1]
     stored = last.weights.size + (0 if last.bias is None else last.neurons)
+    if lanes is not None:
+        lanes = require_integer("lanes", lanes, 3, MAX_LANES)
+        if weights:
+            raise InputError(
+                "a faulty lane and output weight can spoil two of an output's three "
+                "copies; certify lanes or weights, not both"
+            )
+    neurons = int(lanes is None) if neurons is None else neurons
     neurons = require_integer("neurons", neurons, 0, sum(network.sizes[1:-1]))
     # One answer depends on two output neurons at most, so more faulty weights add nothing.
     weights = require_integer("weights", weights, 0, min(stored, 2 * (last.inputs + 1)))
@@ -153,17 +180,22 @@ def certify(
     with progress("certifying", total=len(judge), unit="sample") as bar:
         for at in range(0, len(judge), size):
             block = judge.take(slice(at, at + size))
-            parts.append(_prove(block, neurons, weights))
+            cases = last_inputs(network, block.codes, neurons, lanes)
+            spare, moves = zip(*(_prove(block, x, neurons, weights) for x in cases), strict=True)
+            parts.append(
+                (np.min(spare, axis=0), None if moves[0] is None else np.max(moves, axis=0))
+            )
             bar.update(len(block))
     spare, moves = zip(*parts, strict=True)
     moves = None if network.schema.classifies else np.concatenate(moves)
-    return Certificate(judge, neurons, weights, np.concatenate(spare, axis=1), moves)
+    return Certificate(judge, neurons, weights, np.concatenate(spare, axis=1), moves, lanes)
 
 
-def _prove(judge: Judge, neurons: int, weights: int) -> tuple[Reals, Codes | None]:
-    """`Certificate.spare` and `Certificate.moves` for these samples."""
+def _prove(
+    judge: Judge, boxes: list[Box], neurons: int, weights: int
+) -> tuple[Reals, Codes | None]:
+    """`Certificate.spare` and `moves` for these samples, whose last inputs lie in `boxes`."""
     network, layer = judge.network, judge.network.layers[-1]
-    boxes = last_inputs(network, judge.codes, neurons)
     if network.schema.classifies and layer.activation is None:
         leads, needed = _contests(judge)
         return (leads.least(boxes, neurons, weights) - needed).min(axis=2).astype(float), None
@@ -177,6 +209,28 @@ def _prove(judge: Judge, neurons: int, weights: int) -> tuple[Reals, Codes | Non
     rows = np.arange(len(judge))[:, None]
     least = low[:, rows, leads.plus] - high[:, rows, leads.minus]
     return (least - needed).min(axis=2).astype(float), None
+
+
+def _weakest_lead(judge: Judge, box: Box, neurons: int, weights: int) -> tuple[float, Leads]:
+    """For one sample, the lead that faults bring nearest to failing, and what it has to spare."""
+    layer = judge.network.layers[-1]
+    if judge.network.schema.classifies:
+        leads, needed = _contests(judge)
+        spare = leads.least([box], neurons, weights)[-1] - needed
+        worst = spare.argmin()
+        plus, minus = (rows[0, worst] for rows in np.broadcast_arrays(leads.plus, leads.minus))
+    else:
+        low, high = output_boxes(layer, [box], neurons, weights)[-1]
+        spare = judge.slack - np.concatenate([judge.clean - low, high - judge.clean])
+        upward, output = np.unravel_index(spare.argmin(), spare.shape)
+        table = layer.finish.table
+        falling = table is not None and table[0] > table[-1]
+        plus, minus = (NOBODY, output) if upward != falling else (output, NOBODY)
+    return spare.min(), Leads(layer, np.array([[plus]]), np.array([[minus]]))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _contests(judge: Judge) -> tuple[Leads, Codes]:

@@ -1,6 +1,7 @@
 """Objectives side by side: the same size, word length and faults, over several seeds and splits."""
 
 import inspect
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -16,22 +17,34 @@ from ..core.progress import log, progress
 from ..core.scores import scores_of
 from ..design.design import Design
 from ..design.protection import Protection
+from ..design.trained_lanes import options_for
 from ..quantization.quantizer import quantize_quietly
 from ..training.catalogue import Objectives, every_objective
+from ..training.lane_faults import LaneFaults
 from ..training.preparation import as_dataset
 from ..training.trainer import Training, train
 from .certificates import certify
 from .comparison_results import Comparison, Entry
-from .fault_models import FaultModel, as_fault_model
+from .fault_models import FaultModel, LaneBits, as_fault_model
 from .sweeps import MAX_TRIALS, sweep
 
 USUAL_OBJECTIVES = {
-    "mlp": ("plain", "weight-decay", "weight-noise", "node-faults", "single-node", "certified"),
+    "mlp": (
+        "plain",
+        "weight-decay",
+        "weight-noise",
+        "node-faults",
+        "single-node",
+        "certified",
+        "lane-faults",
+    ),
     "rbf": ("plain", "weight-decay", "weight-noise", "likelihood", "single-node", "multi-node"),
 }
 USUAL_FAULTS = {
     "dead-nodes": (0.02, 0.05, 0.1, 0.2, 0.4),
     "weight-noise": (0.003, 0.01, 0.03, 0.1, 0.3),
+    "stuck-bits": (1, 4, 16, 64),
+    "lane-bits": (1, 2, 4),
 }
 USUAL_HIDDEN = 64
 
@@ -57,7 +70,8 @@ def compare(
     """Train each objective (or `"all"`) on `seeds` seeds from `seed` on, quantize, and sweep.
 
     Each seed draws its own split. `faults` maps `sweep`'s models, or your own, to their levels; or
-    lists them, for their usual levels. `options` go to `train` or to `Design`.
+    lists them, for their usual levels. `options` go to `train` or to `Design`. All objectives get
+    the same hardware: by default, the one that any `lane-faults` among them was trained for.
     """
     own, trains = (inspect.signature(each).parameters.keys() for each in (compare, train))
     known = sorted({*own, *trains, *_HARDWARE} - {"options", "objective"})
@@ -72,9 +86,13 @@ def compare(
     options = {name: value for name, value in options.items() if value is not None}
     require_choice("kind", kind := options.get("kind", "mlp"), USUAL_OBJECTIVES)
     options = ({"hidden": USUAL_HIDDEN} if kind == "mlp" else {"bits": bits}) | options
-    plans = _plans(data.split(test, seed)[0], objectives, options)
+    plans = _plans(data.split(test, seed)[0], objectives, options, hardware.get("lanes"))
+    chosen = [each for plan in plans.values() for each in plan.objectives]
+    trained = [each.lanes for each in chosen if isinstance(each, LaneFaults)]
+    hardware = options_for(math.lcm(*trained) if trained else None, hardware)
     require_integer("neurons", neurons, 0, sum(next(iter(plans.values())).recipe.hidden))
-    models, levels = _fault_models(faults or USUAL_FAULTS)
+    usual = [x for x in USUAL_FAULTS if x != LaneBits.name or hardware.get("arch") != "unrolled"]
+    models, levels = _fault_models(faults or usual)
 
     if seeds > 1 and (data.lags or data.times is not None):
         log.warning("Rows in time order hold out their end, so every seed has the same split.")
@@ -96,8 +114,11 @@ def compare(
             recalls += [[recall.mean for recall in each.recall.values()] for each in sweeps]
             scores = [np.mean(each, axis=0) for each in recalls]
         errors = [1 - score if schema.classifies else score for score in scores]
-        proof = certify(quantized, *samples, neurons=neurons)
-        return network, seconds, proof.balanced_share if uneven else proof.share, *errors
+        proofs = [certify(quantized, *samples, neurons=neurons)]
+        if design.protection.outputs:
+            proofs.append(certify(quantized, *samples, lanes=design.schedule.lanes))
+        shares = [proof.balanced_share if uneven else proof.share for proof in proofs]
+        return network, seconds, shares, *errors
 
     import torch  # noqa: F401  (here, so that loading it is not timed as the first objective's work)
 
@@ -113,20 +134,23 @@ def compare(
     entries = []
     for name, rows in runs.items():
         networks, *figures = zip(*rows, strict=True)
-        seconds, certified, clean, *errors = map(np.array, figures)
+        seconds, shares, clean, *errors = map(np.array, figures)
         by_model = dict(zip(levels, errors, strict=True))
-        entries.append(Entry(name, networks, seconds, clean, by_model, certified))
+        entries.append(Entry(name, networks, seconds, clean, by_model, *shares.T))
     samples = round(sum(sizes) / seeds)
     return Comparison(tuple(entries), models, levels, neurons, bits, samples, hardware)
 
 
-def _plans(data: Dataset, objectives: Any, options: dict[str, Any]) -> dict[str, Training]:
+def _plans(
+    data: Dataset, objectives: Any, options: dict[str, Any], lanes: int | None
+) -> dict[str, Training]:
     """Every run, checked before any starts. Of objectives not asked for by name, unfit ones go."""
     kind = Training.check(data, "plain", **options).recipe.kind
     listed = [objectives] if isinstance(objectives, str) else list(objectives or [])
     by_name = bool(listed) and listed != ["all"]
     if not by_name:
         listed = every_objective(kind) if listed else USUAL_OBJECTIVES[kind]
+        listed = [f"{x}:lanes={lanes}" if lanes and x == LaneFaults.name else x for x in listed]
     plans = {}
     for objective in listed:
         try:

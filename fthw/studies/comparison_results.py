@@ -59,6 +59,7 @@ class Entry(Result):
     clean: Reals
     errors: dict[str, Reals]
     certified: Reals
+    lane_certified: Reals | None = None  # under any one lane, if the outputs are voted
 
     @property
     def failed(self) -> int:

@@ -217,6 +217,18 @@ class StuckBits(_Picks):
         return bits, bits * (random.random(len(bits)) < 0.5)
 
 
+class LaneBits(StuckBits):
+    """The same, among the bits of the lanes' products and accumulators only."""
+
+    name, title = "lane-bits", "Stuck bits in the lanes"
+
+    def _prepare(self, design: Design) -> None:
+        self._pick_from(design, _banks(design, SiteKind.LANE), bits=True)
+
+    def default_levels(self) -> Sequence[float]:
+        return [level for level in (1, 2, 4, 8) if level <= self.units]
+
+
 class BitErrors(_Picks):
     """Each stored bit of the weights and biases reads inverted with chance p."""
 
@@ -275,7 +287,8 @@ class WeightNoise(FaultModel):
 
 
 FAULT_MODELS: dict[str, FaultModel] = {
-    model.name: model() for model in (StuckBits, BitErrors, DeadNodes, StuckWeights, WeightNoise)
+    model.name: model()
+    for model in (StuckBits, LaneBits, BitErrors, DeadNodes, StuckWeights, WeightNoise)
 }
 
 
@@ -289,10 +302,13 @@ def as_fault_model(given: Any) -> FaultModel:
 
 
 def models_for(design: Design) -> list[str]:
-    """The models that have something to act on: an unrolled design stores no bits, for one."""
+    """The models that have something to act on: an unrolled design stores no bits, for one.
+
+    `lane-bits` is left out, as a part of `stuck-bits`.
+    """
     names = []
     for name, model in FAULT_MODELS.items():
         with suppress(InputError):
             model.on(design)
             names.append(name)
-    return names
+    return [name for name in names if name != LaneBits.name]

@@ -10,6 +10,7 @@ from ..core.errors import InputError, require_choice
 from . import objectives as classic
 from .certified import Certified
 from .ftl import Ftl
+from .lane_faults import LaneFaults
 from .objective import Objective
 from .redundancy import DeleteSplit, Replication
 
@@ -19,7 +20,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
         *(classic.Plain, classic.WeightDecay, classic.WeightNoise, classic.Likelihood),
         *(classic.InputNoise, classic.Sensitivity, classic.NodeFaults, classic.MultiNode),
         *(classic.SingleNode, classic.Minimax, classic.Bounded, classic.EqualWeights),
-        *(DeleteSplit, Replication, Ftl, Certified),
+        *(DeleteSplit, Replication, Ftl, Certified, LaneFaults),
     )
 }
 RECIPES = {"chiu": "node-faults+weight-decay+delete-split"}
@@ -55,6 +56,9 @@ def parse_objectives(given: Objectives, kind: str) -> list[Objective]:
             raise InputError(f"{objective.name} cannot train an {kind} network; use {usable}")
     if kind == "mlp":
         rivals = [objective.name for objective in objectives if objective.overrides("error")]
+    elif LaneFaults.name in names:  # the others would act on the centres, or need a closed form
+        fitting = classic.Plain | classic.NodeFaults | Replication
+        rivals = [each.name for each in objectives if not isinstance(each, fitting)]
     else:  # the likelihood is not quadratic, so other fault models do not fold into it
         rivals = [each.name for each in objectives if each.overrides("moments")]
         rivals = rivals if classic.Likelihood.name in rivals else []

@@ -9,7 +9,7 @@ from ..core.quantized import QuantizedNetwork
 from ..core.schema import Schema
 from ..design.unrolling import signed_digits
 from .catalogue import OBJECTIVES, Objectives, parse_objectives
-from .objective import Objective
+from .objective import Objective, record
 from .objectives import Plain
 from .recipe import Recipe
 
@@ -64,6 +64,11 @@ def finetune(
     recipe = Recipe(validation=0, **options)
     shape = replace(recipe, hidden=network.sizes[1:-1] or (1,), activation=_activation(network))
     objectives = [each.settle(schema, shape) for each in objectives]
+
+    if objective is not None:
+        network = replace(
+            network, schema=replace(schema, training=schema.training | record(objectives))
+        )
 
     from .finetuning_problem import fit_codes
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -134,6 +135,14 @@ class Objective:
 
     def _require_choice(self, name: str, *choices: str) -> None:
         require_choice(f"{self.name}'s {name}", getattr(self, name), choices)
+
+
+def record(objectives: Sequence[Objective]) -> dict[str, Any]:
+    """What a model remembers of its objectives."""
+    return {
+        "objective": "+".join(objective.name for objective in objectives),
+        "settings": {objective.name: objective.settings() for objective in objectives},
+    }
 
 
 def spell(name: str, settings: dict[str, Any]) -> str:

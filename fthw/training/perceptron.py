@@ -31,6 +31,16 @@ class Perceptron:
     def layers(self) -> list[Dense]:
         return list(map(Dense, self.weights, self.biases, self.activations))  # pyright: ignore
 
+    def bounds(self, layer: int) -> tuple[float, float]:
+        """The least and greatest output of the layer's neurons."""
+        return self.activations[layer].bounds
+
+    def sums(self, layer: int, x: Tensor, weights: Tensor) -> Tensor:
+        bias = self.biases[layer]
+        if len(weights) < _FEW_NEURONS and len(x) > _MANY_ROWS and x.ndim == 2:
+            return torch.addmm(bias[:, None], weights, x.T).T  # quicker with the rows innermost
+        return torch.nn.functional.linear(x, weights, bias)
+
     def activate(self, layer: int, sums: Tensor) -> Tensor:
         """The layer's outputs, perhaps in place of its `sums`, which have the neurons last."""
         activation, functional = self.activations[layer], torch.nn.functional
@@ -126,7 +136,7 @@ class Batch:
 
     def derivative(self, layer: int) -> Tensor:
         """The slope of the layer's activation on these rows."""
-        sums, tracked = self._sums(layer, self.values[layer]), torch.is_grad_enabled()
+        sums, tracked = self.sums(layer, self.values[layer]), torch.is_grad_enabled()
         with torch.enable_grad():
             sums = sums if sums.requires_grad else sums.requires_grad_()
             values = self.network.activate(layer, sums.clone())
@@ -148,10 +158,7 @@ class Batch:
         return torch.cat(by_weights + by_biases)
 
     def _forward(self, layer: int, x: Tensor) -> Tensor:
-        return self.network.activate(layer, self._sums(layer, x))
+        return self.network.activate(layer, self.sums(layer, x))
 
-    def _sums(self, layer: int, x: Tensor) -> Tensor:
-        weights, bias = self.weights[layer], self.network.biases[layer]
-        if len(weights) < _FEW_NEURONS and len(x) > _MANY_ROWS:  # quicker with the rows innermost
-            return torch.addmm(bias[:, None], weights, x.T).T
-        return torch.nn.functional.linear(x, weights, bias)
+    def sums(self, layer: int, x: Tensor) -> Tensor:
+        return self.network.sums(layer, x, self.weights[layer])

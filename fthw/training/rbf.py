@@ -20,9 +20,11 @@ from ..quantization.quantizer import quantize_quietly
 from .basis import NodeRater, grid, kmeans, regression
 from .closed_forms import NoisyLikelihood, Regression
 from .devices import working_on
+from .lane_faults import LaneFaults
 from .objective import Moments, Objective
 from .objectives import Likelihood, WeightNoise
 from .preparation import scaled
+from .radial_descent import descend_from
 from .recipe import Recipe
 
 VARIANCES = np.geomspace(1e-7, 3e-2, 12).tolist()  # the values of S_β that are tried
@@ -49,7 +51,7 @@ def fit_rbf(
         rows = repeated_evenly(classes, min(sizes.max() * len(sizes), 4 * len(truth)))
         data, inputs, truth = data.take(rows), inputs[rows], truth[rows]
     targets = _targets(schema, truth)
-    nodes = recipe.hidden[0]
+    nodes, by_descent = recipe.hidden[0], any(isinstance(x, LaneFaults) for x in objectives)
     rows = np.random.default_rng(recipe.seed).permutation(len(data))
     rows = rows[: max(_SAMPLED_ROWS, 8 * nodes)]
     with working_on(recipe.device, inputs.size * nodes) as device:
@@ -59,7 +61,8 @@ def fit_rbf(
         else:
             # Until S_β is known, noise of about the format's size stands in for it.
             moments = _moments(_with_variance(objectives, 4.0**-recipe.bits), nodes)
-            radial, facts = _nodes(x, NodeRater(x[rows], y[rows], moments, recipe), schema)
+            rater = NodeRater(x[rows], y[rows], moments, recipe)
+            radial, facts = _nodes(x, rater, schema, learn=recipe.learn and not by_descent)
         distances = squared_distances(x, x.new_tensor(radial.weights)).clamp_min(0)
         fit = regression(distances, x.new_tensor(radial.width), y, constant=recipe.constant)
 
@@ -81,7 +84,11 @@ def fit_rbf(
         if any(map(_lacks_variance, objectives)):
             trials = [_with_variance(objectives, variance) for variance in VARIANCES]
             objectives = min(progress("finding S_β", trials), key=quantized_error)
-        return solve(objectives, fit), objectives, facts
+        network = solve(objectives, fit)
+    if by_descent:
+        layers, descent = descend_from(network.layers, inputs, truth, objectives, recipe)
+        network, facts = replace(network, layers=layers), asdict(descent)
+    return network, objectives, facts
 
 
 def _targets(schema: Schema, truth: NDArray[Any]) -> Reals:
@@ -92,7 +99,9 @@ def _targets(schema: Schema, truth: NDArray[Any]) -> Reals:
     return 2 * flags - 1 if schema.multi_label or len(schema.outputs) == 1 else flags
 
 
-def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Radial, dict[str, Any]]:
+def _nodes(
+    x: Tensor, rater: NodeRater, schema: Schema, *, learn: bool
+) -> tuple[Radial, dict[str, Any]]:
     recipe = rater.recipe
     if not isinstance(recipe.centres, str):
         centres = x.new_tensor(schema.inputs.apply(recipe.centres))
@@ -105,7 +114,7 @@ def _nodes(x: Tensor, rater: NodeRater, schema: Schema) -> tuple[Radial, dict[st
     else:
         width = x.new_tensor(recipe.width / schema.inputs.scale[0] ** 2)
     facts = {}
-    if recipe.learn:
+    if learn:
         centres, width, descent = rater.learn(centres, width)
         facts = asdict(descent)
     return Radial(centres.detach().cpu().numpy(), float(width)), facts

@@ -14,7 +14,8 @@ from ..core.network import Network, Radial
 from ..core.progress import waiting
 from ..core.schema import Scaling, Schema
 from .catalogue import Objectives, parse_objectives
-from .objective import Objective
+from .lane_faults import LaneFaults
+from .objective import Objective, record
 from .preparation import as_dataset, describe, scaled
 from .recipe import KINDS, Recipe
 
@@ -82,6 +83,8 @@ def refit(
         replace(network.schema, host_sigmoid=False),
         parse_objectives(objective, "rbf"),
     )
+    if any(isinstance(each, LaneFaults) for each in objectives):
+        raise InputError("lane-faults moves the nodes, which a refit keeps; train a new network")
     if schema.task_guessed and schema.classifies:
         raise InputError("the model does not say whether it classifies; give its task, or targets")
     data = Dataset(x, network.predict(x) if y is None else y, schema.task)
@@ -129,13 +132,8 @@ class Training:
             start = initial_layers(recipe.sizes(len(schema.inputs), len(schema.outputs)), recipe)
             layers, descent = fit_mlp(start, *scaled(schema, self.data), objectives, recipe)
             network, facts = Network(layers, schema), asdict(descent)
-        record = {
-            "objective": "+".join(objective.name for objective in objectives),
-            "settings": {objective.name: objective.settings() for objective in objectives},
-            "seed": int(recipe.seed),
-            "outcome": "trained",
-        }
-        network = replace(network, schema=replace(schema, training=record | facts))
+        facts = record(objectives) | {"seed": int(recipe.seed), "outcome": "trained"} | facts
+        network = replace(network, schema=replace(schema, training=facts))
         for objective in objectives:
             network = objective.finish(network, self.data)
         return network

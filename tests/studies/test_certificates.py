@@ -1,6 +1,7 @@
 """Certificates against brute force through the emulator."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -139,6 +140,65 @@ def test_the_attack_is_within_its_budget_and_reaches_the_bound(seed):
             assert (certificate.judge.slack - moved).min() == certificate.spare[-1, sample]
 
 
+def lane_fault_sets(design, random):
+    """No fault, every stuck bit of every lane, then garbage in all of one lane's words."""
+    banks = [bank for bank in design.sites.banks if bank.kind == "lane"]
+    sites = [design.sites[bank.first + at] for bank in banks for at in range(bank.size)]
+    yield []
+    for site in sites:
+        for bit, kind in itertools.product(range(site.bank.word.bits), ("sa0", "sa1")):
+            yield [f"{site}.b{bit}:{kind}"]
+    for lane in list(range(design.schedule.lanes)) * 4:
+        mine = [site for site in sites if site.index == (lane,)]
+        yield [f"{site}.b{random.integers(site.bank.word.bits)}:flip" for site in mine]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_lanes_are_sound_against_every_lane_fault(seed):
+    sizes, lanes = [[3, 9, 3], [3, 7, 1], [3, 7, 5, 2]][seed % 3], 3 + seed % 2
+    network = random_network(seed, sizes=sizes, bits=3)
+    x, design = random_inputs(network, 40, seed), fthw.Design(network, lanes=lanes)
+    design, y = replace(design, protection="outputs"), labels(network, x)
+    certificate = fthw.certify(network, x, y, lanes=lanes)
+    sets = lane_fault_sets(design, np.random.default_rng(seed))
+    outputs = np.array([fthw.run(design, x, faults=faults) for faults in sets])
+    if network.schema.classifies:
+        assert (network.schema.decide(outputs) == y)[:, certificate.proven].all()
+    else:
+        assert (np.abs(outputs - outputs[0]) <= certificate.moves).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_lanes_against_every_code_of_each_lanes_neurons(seed):
+    sizes = [[3, 5, 3], [3, 5, 1], [3, 4, 3, 2]][seed % 3]
+    network = random_network(seed, sizes=sizes, bits=2)
+    x, design = random_inputs(network, 40, seed), fthw.Design(network)
+    y, outputs = labels(network, x), []
+    for lane in range(3):
+        mine = [site for site in neuron_sites(network) if int(site[0].split(".")[-1]) % 3 == lane]
+        sets = fault_sets(mine, len(mine), every_code=True)
+        outputs += [fthw.run(design, x, faults=faults) for faults in sets]
+    assert_agrees(fthw.certify(network, x, y, lanes=3), network, x, y, np.array(outputs))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_attack_keeps_to_one_lane_and_reaches_the_bound(seed):
+    network = random_network(seed, sizes=[4, 13, 1 + seed % 3])
+    x, lanes, neurons = random_inputs(network, 8, seed), 3 + seed, seed % 2
+    design, y = fthw.Design(network, lanes=lanes, protection="outputs"), labels(network, x)
+    certificate = fthw.certify(network, x, y, lanes=lanes, neurons=neurons)
+    for sample in range(len(x)):
+        faults = certificate.attack(sample)
+        on_lane = np.bincount([int(fault.site.split(".")[-1]) % lanes for fault in faults])
+        assert len(faults) - on_lane.max() <= neurons
+        output = fthw.run(design, x, faults=faults)[sample]
+        if network.schema.classifies:
+            assert (network.schema.decide(output) == y[sample]) == certificate.proven[sample]
+        elif certificate.exact:
+            moved = np.abs(output - certificate.judge.clean[sample])
+            assert (certificate.judge.slack - moved).min() == certificate.spare[-1, sample]
+
+
 @pytest.fixture(scope="module")
 def certified(digits):
     train, _ = digits
@@ -196,6 +256,8 @@ def test_bad_requests_are_refused(digits, digits_mlp):
         (digits_mlp.source, {}, "quantize"),
         (digits_mlp, {"neurons": 33}, "from 0 to 32"),
         (digits_mlp, {"weights": -1}, "weights must be"),
+        (digits_mlp, {"lanes": 2}, "lanes must be"),
+        (digits_mlp, {"lanes": 4, "weights": 1}, "not both"),
         (digits_mlp, {"tolerance": 1}, "for regression"),
         (wrap_layers(digits_mlp.layers[1:]), {}, "no hidden neurons"),
     ]:

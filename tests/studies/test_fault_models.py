@@ -140,7 +140,7 @@ def test_weight_noise_has_its_variance_and_spares_centres():
 
 
 def test_models_with_nothing_to_act_on_are_left_out(design):
-    assert models_for(design) == list(FAULT_MODELS)
+    assert models_for(design) == [name for name in FAULT_MODELS if name != "lane-bits"]
     assert "bit-errors" not in models_for(fthw.Design(design.network, arch="unrolled"))
     assert "dead-nodes" not in models_for(fthw.Design(random_network(0, sizes=[3, 2])))
 

@@ -14,6 +14,7 @@ from fthw.core.network import Dense, Network
 from fthw.training import objectives as classic
 from fthw.training.certified import Certified
 from fthw.training.ftl import Ftl
+from fthw.training.lane_faults import LaneFaults
 from fthw.training.perceptron import Batch, Perceptron, Session
 from fthw.training.redundancy import DeleteSplit
 
@@ -96,15 +97,50 @@ def test_certified_takes_the_worst_of_all_fault_sets(activation, low, classifies
             for values in itertools.product((low, 1), repeat=2)
         ]
     )
-    if classifies:
-        rivals_leads = outputs - outputs[:, range(6), batch.truth][..., None]
-        expected = errors(batch, rivals_leads.amax(0)).mean()
-    else:
-        expected = (outputs - batch.truth).square().amax(0).mean()
-    objective = Certified(neurons=2, spare=0)
+    expected = worst_of(batch, outputs)
+    objective = Certified(neurons=2, spare=0, clean=0)
     assert_same_loss(batch, objective.error(batch), expected)
     batch.session.warmth = 0
     assert_same_loss(batch, objective.error(batch), errors(batch, batch.outputs).mean())
+
+
+def under_each_lane(batch, hidden, lanes, ends):
+    """Outputs as [cases, samples, outputs], with one lane's neurons at any of `ends`."""
+    nodes = [(layer, node) for layer, size in enumerate(hidden) for node in range(size)]
+    groups = [[each for each in nodes if each[1] % lanes == lane] for lane in range(lanes)]
+    return torch.stack(
+        [
+            forward(batch, dict(zip(group, values, strict=True)))
+            for group in groups
+            for values in itertools.product(ends, repeat=len(group))
+        ]
+    )
+
+
+def worst_of(batch, outputs):
+    if not batch.classifies:
+        return (outputs - batch.truth).square().amax(0).mean()
+    rivals_leads = outputs - outputs[:, range(6), batch.truth][..., None]
+    return errors(batch, rivals_leads.amax(0)).mean()
+
+
+@pytest.mark.parametrize("classifies", [True, False])
+@pytest.mark.parametrize(("activation", "low"), [("sigmoid", 0), ("tanh", -1)])
+def test_lane_faults_takes_the_worst_of_each_lanes_values(activation, low, classifies):
+    batch = setting([7], activation, classifies=classifies)
+    worst = worst_of(batch, under_each_lane(batch, [7], 3, (low, 1)))
+    objective, sound = LaneFaults(lanes=3, clean=0.25), errors(batch, batch.outputs).mean()
+    assert_same_loss(batch, objective.error(batch), 0.75 * worst + 0.25 * sound)
+    batch.session.warmth = 0
+    assert_same_loss(batch, objective.error(batch), sound)
+
+
+@pytest.mark.parametrize("classifies", [True, False])
+def test_lane_faults_bounds_a_lane_that_spoils_every_hidden_layer(classifies):
+    batch = setting([4, 3, 4], "tanh", classifies=classifies)
+    reached = worst_of(batch, under_each_lane(batch, [4, 3, 4], 3, (-1, 0, 1)))
+    anything = worst_of(batch, under_each_lane(batch, [0, 0, 4], 1, (-1, 1)))
+    assert reached <= LaneFaults(lanes=3, clean=0).error(batch) < anything
 
 
 def test_ftl_is_the_squared_error_of_sigmoids_at_its_temperature():
