@@ -2,7 +2,8 @@
 
 Each loop has the same data, starting weights, loss, batch size, learning rates and stopping rule.
 It runs once with Adam's default betas and once with fthw's, (0.9, 0.99), so that what the tuning
-gives can be told from what the implementation gives. Times are of one core, or of the GPU.
+gives can be told from what the implementation gives. Times are by the wall clock, on one
+core or the GPU, until the weights are back on the host.
 """
 
 import argparse
@@ -95,8 +96,8 @@ def eager_certified(plan, device, betas):
 
 
 def timed(function, *arguments):
-    start = time.process_time()
-    return *function(*arguments), time.process_time() - start
+    start = time.perf_counter()
+    return *function(*arguments), time.perf_counter() - start
 
 
 def main():
@@ -122,6 +123,7 @@ def main():
 
         plan = Training.check(data, objective, hidden=hidden)
         eager(Training.check(data, objective, hidden=hidden, steps=5), device, (0.9, 0.99))  # warm
+        ours(steps=5)
         runs = {
             "fthw": timed(ours),
             "eager, same betas": timed(eager, plan, device, (0.9, 0.99)),
@@ -141,7 +143,7 @@ def main():
                 f"{seconds:.2f}",
             ]
             rows.append([job, name, *figures, f"{seconds / runs['fthw'][2]:.1f}"])
-    heads = ["digits", "loop", "steps", "result", "test accuracy", "CPU seconds", "times fthw's"]
+    heads = ["digits", "loop", "steps", "result", "test accuracy", "seconds", "times fthw's"]
     show(f"Training on the {device.upper()}", heads, rows)
 
 

@@ -23,7 +23,7 @@ def add_training_options(parser: ArgumentParser, *, hidden: str) -> None:
     add("--kind", choices=KINDS, default="mlp", help="the kind of network (default: mlp)")
     add("--hidden", metavar="N,...", help=f"hidden layer sizes (default: {hidden})")
     add("--test", type=float, default=0.3, metavar="SHARE", help="rows held out (default: 0.3)")
-    add("--device", choices=DEVICES, default="auto", help="auto takes a GPU if there is one")
+    add("--device", choices=DEVICES, default="auto", help="auto takes a GPU for large jobs")
     add("--steps", type=int, metavar="N", help="the most updates (default: the objective's)")
     add("--learning-rate", type=float, metavar="R", help="Adam's (default: the objective's)")
     add = parser.add_argument_group("an MLP").add_argument

@@ -129,6 +129,7 @@ class _CodeProblem(MlpProblem):
     ) -> None:
         super().__init__(network, network.entering(codes), truth, objectives, recipe)
         self.integer, self.by_hand = network, False
+        self.replayed = None  # each step goes through NumPy
         self.x, self.watched = self.x.double(), (self.watched[0].double(), self.watched[1])
         self.use_all_rows()
 

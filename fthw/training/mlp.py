@@ -15,6 +15,8 @@ from ..core.activations import Activation
 from ..core.arrays import Reals
 from ..core.balance import in_proportion, is_uneven, repeated_evenly, row_classes
 from ..core.network import Dense
+from . import graphs
+from .catalogue import OBJECTIVES
 from .devices import working_on
 from .loop import Descent, descend, diverged
 from .objective import Objective
@@ -89,10 +91,18 @@ class MlpProblem:
         self.batches = self._batches(slice(held, None))
         self.main = max(objectives, key=lambda objective: objective.overrides("error"))
         self.by_hand = self.main.overrides("slope") and not self._any(*_DISTURBANCES)
+        # A user's hooks may keep state in Python, which a graph would not see change.
+        ours = all(type(objective) in OBJECTIVES.values() for objective in objectives)
+        captures = ours and graphs.can_capture(self.device)
+        self.replayed = graphs.Replayed(self._gradient, self.session.random) if captures else None
 
     def gradient(self, warmth: float) -> Tensor:
         self.session.warmth = warmth
-        x, truth = next(self.batches)
+        # A graph would keep the warmth that it was captured with.
+        step = self.replayed if self.replayed and warmth == 1 else self._gradient
+        return step(*next(self.batches))
+
+    def _gradient(self, x: Tensor, truth: Tensor) -> Tensor:
         if self.by_hand:
             batch = Batch(self.session, x, truth)
             return batch.backward(self.main.slope(batch))

@@ -54,7 +54,7 @@ def fit_rbf(
     nodes, by_descent = recipe.hidden[0], any(isinstance(x, LaneFaults) for x in objectives)
     rows = np.random.default_rng(recipe.seed).permutation(len(data))
     rows = rows[: max(_SAMPLED_ROWS, 8 * nodes)]
-    with working_on(recipe.device, inputs.size * nodes) as device:
+    with working_on(recipe.device, (inputs.size + len(inputs) * nodes) * nodes) as device:
         x, y = torch.as_tensor(inputs, device=device), torch.as_tensor(targets, device=device)
         if start:
             radial, facts = cast(Radial, start.layers[0]), {}

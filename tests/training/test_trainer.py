@@ -215,9 +215,11 @@ def test_cuda_without_a_gpu_is_a_clear_error(kind):
 
 @needs_gpu
 @every_run
-def test_every_objective_learns_on_a_gpu(options):
-    network = fthw.train((X, LABELS), hidden=16, steps=150, device="cuda", **options)
+def test_every_objective_learns_and_repeats_on_a_gpu(options):
+    options = {"hidden": 16, "steps": 150, "device": "cuda"} | options
+    network, again = (fthw.train((X, LABELS), **options) for _ in range(2))
     assert network.score(X, LABELS) > 0.93
+    assert model_bytes(network) == model_bytes(again)
 
 
 @needs_gpu
