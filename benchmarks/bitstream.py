@@ -64,6 +64,17 @@ def main():
             for rate in [bits / taken / cores]
         ],
     )
+    hardened(network, test.x)
+
+
+def hardened(network, x):
+    """Critical bits of the whole chip, link included, before and after `harden`."""
+    plain = fthw.Design(network, lanes=2, fault_slots=0)
+    for design in (plain, fthw.harden(plain, x, board="icebreaker").design):
+        with tempfile.TemporaryDirectory() as folder:
+            fthw.build(design, folder, board="icebreaker")
+            found = fthw.critical_bits(fthw.campaign(folder, x[:SAMPLES], on="bitstream"))
+        print(f"\n## {design.protection}, on {design.lanes} lanes\n\n{found}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,46 +1,50 @@
-"""What `harden` buys on the digits MLP, beside triplicating everything, with FPGA resources."""
+"""What each protection, and a weight port, costs and leaves on the ECP5."""
 
-from dataclasses import replace
+import tempfile
 
 import fthw
-from benchmarks.common import show
+from benchmarks.common import network, show
 from fthw.fpga.synthesis import synthesize
-from fthw.hardening.assessment import assess
+from fthw.hardening.assessment import failures
 from fthw.hdl.verilog import verilog
+
+PROTECTIONS = ["none", "detect", "checksum control activation", "triple"]
+RESOURCES = ["LUTs", "flip-flops", "DSPs", "block RAMs", "MHz"]
+
+
+def built(design):
+    """The core's cells, and the clock and logic cells of the whole chip."""
+    core = synthesize(verilog(design), design.name, "ecp5")
+    with tempfile.TemporaryDirectory() as folder:
+        chip = fthw.build(design, folder, board="ulx3s")
+    counts = [f"{core.luts:,}", f"{core.flip_flops:,}", core.dsps, core.block_rams]
+    return [*counts, f"{chip.fmax_mhz:.0f}"], chip.usage["logic cells"].used
+
+
+def protections(title, quantized, x, lanes):
+    rows = []
+    for protection in PROTECTIONS:
+        design = fthw.Design(quantized, lanes=lanes, protection=protection, fault_slots=0)
+        left = failures(design, x, gate_samples=10)
+        sums = [f"{left.failure_sum:,.1f}", f"{left.silent_sum:,.1f}"]
+        rows.append([f"`{protection}`", design.interval, *built(design)[0], *sums])
+    show(title, ["protection", "cycles", *RESOURCES, "failure_sum", "silent"], rows)
 
 
 def main():
-    train, test = fthw.load_data("digits").split(test=0.3, seed=0)
-    rows, designs, reference = [], {}, None
-    for objective in ("plain", "node-faults"):
-        network = fthw.train(train, hidden=[32], objective=objective)
-        plain = fthw.Design(fthw.quantize(network, train.x, bits=8), fault_slots=0)
-        chosen = fthw.harden(plain, test.x)
-        measured = {"none": chosen.before, "budget 1": chosen.after}
-        if objective == "plain":
-            measured["budget 0.55"] = fthw.harden(plain, test.x, budget=0.55).after
-            measured["triple"] = assess(replace(plain, protection="triple"), test.x[1::2])
-            designs, reference = {name: each.design for name, each in measured.items()}, measured
-        extra = reference["triple"].area - reference["none"].area
-        rows += [
-            [
-                *(objective, name, f"`{each.design.protection}`", f"{each.area:,}"),
-                f"{(each.area - chosen.before.area) / extra:.1%}",
-                f"{each.failure_sum:,.1f}",
-                f"{reference['none'].failure_sum / each.failure_sum:.1f}",
-            ]
-            for name, each in measured.items()
-        ]
-    headers = ["training", "design", "protection", "area", "of triplication's extra"]
-    show("Hardening 64-32-10", [*headers, "failure_sum", "times lower"], rows)
+    mlp, test = network("A")
+    train, _ = fthw.load_data("digits").split(test=0.3, seed=0)
+    rbf = fthw.quantize(fthw.train(train, kind="rbf", hidden=[32]), train.x, bits=8)
+    protections("MLP 64-32-10 on 16 lanes", mlp, test.x, 16)
+    protections("The same on 4 lanes", mlp, test.x, 4)
+    protections("RBF 64-32-10 on 16 lanes", rbf, test.x, 16)
 
     rows = []
-    for name, design in designs.items():
-        cells = [synthesize(verilog(design), design.name, f) for f in ("ice40", "ecp5", "gowin")]
-        rows.append(
-            [name, *(f"{c.luts:,} / {c.flip_flops:,} / {c.dsps} / {c.block_rams}" for c in cells)]
-        )
-    show("LUTs / flip-flops / DSPs / block RAMs", ["design", "iCE40", "ECP5", "Gowin"], rows)
+    for lanes in (4, 16):
+        for loadable in (False, True):
+            counts, cells = built(fthw.Design(mlp, lanes=lanes, fault_slots=0, loadable=loadable))
+            rows.append([lanes, "loadable" if loadable else "fixed", *counts, f"{cells:,}"])
+    show("The weight port", ["lanes", "weights", *RESOURCES, "logic cells, with the link"], rows)
 
 
 if __name__ == "__main__":

@@ -73,8 +73,8 @@ class Hardening(Result):
         )
 
     def cells(self) -> Cells:
-        headers = ["protection", "lanes", "cycles", "LUTs", "flip-flops", "DSPs", "block RAMs"]
-        return [*headers, "of board", "failure_sum", "silent", ""], [
+        headers = ["protection", "lanes", "cycles", "LUTs", "FFs", "DSPs", "RAMs"]
+        return [*headers, "board", "failure_sum", "silent", ""], [
             [
                 *(_words(each.design), each.design.schedule.lanes, each.design.interval),
                 *(*each.occupancy.resources, percent(each.cost)),

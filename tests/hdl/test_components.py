@@ -79,7 +79,10 @@ def test_an_activator_is_its_requantizer(seed):
 
 
 def test_a_memory_has_a_row_for_each_step(design):
-    memory, layer = Parameters(StoredRows(design, (BankKey(Role.WEIGHT, 0),))), design.network.layers[0]
+    memory, layer = (
+        Parameters(StoredRows(design, (BankKey(Role.WEIGHT, 0),))),
+        design.network.layers[0],
+    )
     [rows] = trace(memory, [memory.words], [[(memory.steering.row, at % 10)] for at in range(11)])
     assert layer.weight_word.wrap(rows[1:] >> 6).tolist() == layer.weights[[1, 4]].ravel().tolist()
 

@@ -39,7 +39,7 @@ def test_awkward_shapes(sizes, lanes, bits, radial, tmp_path):
 )
 def test_protected_designs_and_their_error_output(seed, tmp_path):
     network = random_network(seed, sizes=[[3, 5, 2], [2, 4, 3, 2]][seed % 2])
-    lanes = 1 + seed % 3
+    lanes = 1 + seed % 4
     protection = random_protection(seed, network, lanes)
     design = fthw.Design(network, lanes=lanes, fault_slots=3, protection=protection)
     _, results = assert_streams_like_the_emulator(design, tmp_path, seed)

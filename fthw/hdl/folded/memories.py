@@ -53,8 +53,6 @@ class Parameters(wiring.Component):
                 Column(self.stored, 0, 32 * at).words,
             )
             memory = Memory(shape=len(part), depth=max(len(words), 2), init=words)
-            # What is read during a write is never used, so synthesis need add no logic for it.
-            memory.attrs["no_rw_check"] = 1
             m.submodules[f"column{at}"], writer = memory, memory.write_port()
             reader = memory.read_port()
             m.d.comb += [

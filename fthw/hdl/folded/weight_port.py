@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...design.image import GO, STOP, AddressMap
-from ..logic import any_of, named, register, select, without_reset
+from ..logic import any_of, named, register, without_reset
 from .steering import Steering, steering_signature
 
 _SLAVE_ERROR = 2
@@ -33,7 +33,7 @@ class WeightPort(wiring.Component):
             | {"steering": In(steering_signature(design.schedule)), "columns": In(32).array(count)}
             | {"row": Out(design.schedule.row_bits), "data": Out(32), "writes": Out(count + 1)}
         )
-        without_reset(self.data, self._pin("rdata"))
+        without_reset(self.data)
 
     def _pin(self, name: str) -> Any:
         return getattr(self, f"s_axi_{name}")
@@ -66,14 +66,21 @@ class WeightPort(wiring.Component):
         cycle = self._addresses.design.schedule.summed - 5
         free, waiting = ~steering.adding[0] & ~steering.adding[cycle], Signal(name="waiting")
         m.d.sync += waiting.eq(pin("arready") | waiting & ~free)
-        status = Mux(self.row[0], self._addresses.identity, Cat(steering.live, steering.open))
-        with m.If(register(m, waiting & free, "fetched", reset=True)):
-            known = stored | named_register
-            m.d.sync += [
-                pin("rdata").eq(Mux(known, select(column, [status, *self.columns]), 0)),
-                pin("rresp").eq(Mux(known, 0, _SLAVE_ERROR)),
-                pin("rvalid").eq(1),
-            ]
+        fetched = register(m, waiting & free, "fetched", reset=True)
+        status = Mux(named_register & ~self.row[0], Cat(steering.live, steering.open), 0)
+        with m.If(fetched):
+            response = Mux(stored | named_register, 0, _SLAVE_ERROR)
+            m.d.sync += [pin("rresp").eq(response), pin("rvalid").eq(1)]
+            identifies = register(m, named_register & self.row[0], "identifies")
+            parts = [register(m, status, "status"), Mux(identifies, self._addresses.identity, 0)]
+        # Registers that stay 0 unless chosen need a third of the LUTs of a multiplexer.
+        for at, word in enumerate(self.columns, 1):
+            parts.append(part := Signal(32, name=f"column{at}", reset_less=True))
+            with m.If(fetched):
+                m.d.sync += part.eq(word)
+            with m.If(register(m, ~stored | (column != at), f"passes_over{at}")):
+                m.d.sync += part.eq(0)
+        m.d.comb += pin("rdata").eq(any_of(parts))
         for channel in "br":
             with m.If(pin(f"{channel}valid") & pin(f"{channel}ready")):
                 m.d.sync += [pin(f"{channel}valid").eq(0), busy.eq(0)]
