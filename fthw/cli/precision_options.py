@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..core.formats import Rounding
 from ..core.model import Model
 from ..core.seen import SeenRows, find_parts, trainable
+from ..quantization.thresholds import Threshold
 from .data_options import choose_rows, first_samples, read_data, rows_in_words
 from .options import Options, given
 
@@ -27,17 +28,34 @@ def add_precision_options(parser: ArgumentParser) -> None:
         "--rounding", choices=list(map(str, Rounding)), help="default: nearest_posinf (half up)"
     )
     add.value("--digits N", int, "the most non-zero signed digits that a weight may have")
-    loss = "in points of balanced accuracy (default: 0.5), or of an output's deviation (default: 2)"
-    add.value("--max-loss PERCENT", float, loss)
+    add.value("--raw-inputs WORD", str, "the hardware takes the data's counts: u12, s16 and so on")
+    add_loss_option(add)
     add.add("--narrowest", **flag, const=True, help="find the fewest bits within that loss")
     add.add(
         "--no-compensate", **flag, const=False, dest="compensate", help="round each weight alone"
     )
 
 
+def add_loss_option(add: Options) -> None:
+    loss = "in points of balanced accuracy (default: 0.5), or of an output's deviation (default: 2)"
+    add.value("--max-loss PERCENT", float, loss)
+
+
+def add_threshold_option(add: Options) -> None:
+    level = "make one output, above 0 where the model's output or probability is above LEVEL"
+    add.value("--threshold [CLASS=]LEVEL", threshold, level)
+
+
+def threshold(text: str) -> Threshold:
+    name, named, level = text.rpartition("=")
+    return {name: float(level)} if named else float(level)
+
+
 def precision_options(args: Namespace) -> dict[str, Any]:
     """The options that were given, as `quantize` takes them."""
-    options = given(args, "bits weight_bits rounding digits max_loss narrowest compensate")
+    options = given(
+        args, "bits weight_bits rounding digits max_loss narrowest compensate raw_inputs"
+    )
     for text in args.format or ():
         label, _, value = text.rpartition("=")
         if options.setdefault("formats", {}).setdefault(label or "weight", value) != value:

@@ -10,14 +10,21 @@ from ..core.formats import Word
 from ..core.quantized import QuantizedNetwork
 from ..core.saving import require_model_path
 from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
+from ..quantization.calibration import float_model
 from ..quantization.losses import Loss, ftl_margin, measure_loss
 from ..quantization.precisions import DEFAULT_BITS
 from ..quantization.quantizer import quantize
 from ..training.finetuning import finetune
 from ..training.trainer import refit
 from .data_options import add_model_options, add_sample_options, open_model
+from .options import Options
 from .output import Outcome, require_not_input, table
-from .precision_options import add_precision_options, calibration_rows, precision_options
+from .precision_options import (
+    add_precision_options,
+    add_threshold_option,
+    calibration_rows,
+    precision_options,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,6 +35,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--finetune", action="store_true", help="then train the codes, within their formats")
     refitted = "first solve an RBF network's output weights again (default: for weight-noise)"
     add("--refit", nargs="?", const="weight-noise", metavar="OBJECTIVE", help=refitted)
+    add_threshold_option(Options(parser))
     add_precision_options(parser)
 
 
@@ -40,7 +48,7 @@ def run(args: Namespace) -> Outcome:
     model = original = model.for_data(data)
     if args.refit:
         model = refit(model, data.x, data.y, objective=args.refit, bits=args.bits or DEFAULT_BITS)
-    network = quantize(model, data.x, data.y, **options)
+    network = quantize(model, data.x, data.y, threshold=args.threshold, **options)
     if args.finetune:
         network = finetune(network, data.x, data.y, digits=args.digits)
     network.save(args.output)
@@ -55,12 +63,16 @@ def run(args: Namespace) -> Outcome:
         lines.append(f"On {len(part):,} {rows}: {text}.")
         facts |= {"rows": rows, "samples": len(part), **figures}  # the held-out rows have the say
         if args.refit:
-            moved = Loss.between(network.schema, original.forward(part.x), network.forward(part.x))
+            before = float_model(original, threshold=args.threshold).forward(part.x)
+            moved = Loss.between(network.schema, before, network.forward(part.x))
             facts["refitted"] = share = moved.error if moved.changed is None else moved.changed
             what = "a standard deviation" if moved.changed is None else "decisions"
             lines.append(
                 f"Against the model before refitting, it differs by {share:.2%} of {what}."
             )
+    if args.threshold is not None:
+        facts["alarm"] = alarm = network.schema.classes[1]
+        lines.append(f"The one output is above 0 for class {alarm!r}.")
     if margin := ftl_margin(network, data.x, data.y):
         lines.append(f"FTL-algo, on the calibration rows: {margin}.")
         facts["margin"] = {**asdict(margin), "holds": margin.holds}

@@ -63,6 +63,7 @@ class Model(Result):
         """Divide by the data's usual scale, unless the targets show that raw values work better."""
         source = getattr(self, "source", self)
         said = source.schema.training or source.schema.user_scaling
+        said = said or getattr(self, "raw_inputs", False)
         if said or not source.schema.inputs.is_identity or not data.usual_scale:
             return self
         to_unit = Scaling(np.zeros(self.sizes[0]), np.full(self.sizes[0], data.usual_scale))

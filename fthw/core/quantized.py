@@ -239,6 +239,8 @@ class QuantizedNetwork(Model):
         for number, (layer, reader) in enumerate(zip(self.layers, self.layers[1:], strict=False)):
             if layer.output_word != reader.input_word or reader.radial:
                 raise InputError(f"layer {number + 1} cannot read the codes of layer {number}")
+        if self.raw_inputs and (self.input_frac.any() or not self.schema.inputs.is_identity):
+            raise InputError("raw inputs cannot be scaled; quantize the model again")
         if self.schema.classifies and np.ptp(self.layers[-1].output_frac):
             raise InputError("a classifier's outputs must share one scale, to be comparable")
 
@@ -273,9 +275,9 @@ class QuantizedNetwork(Model):
         with np.errstate(over="ignore"):
             values = self._from_source_units(self.source.scaled_inputs(x))
             beyond = self.input_word.saturates(values, self.input_frac)
-        counts, names = beyond.sum(axis=0), self.schema.features
+        counts = beyond.sum(axis=0)
         features = {
-            names[at] if names else f"feature {at}": int(counts[at])
+            self.schema.feature_name(at): int(counts[at])
             for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         }
         return Saturation(len(beyond), int(beyond.any(axis=1).sum()), features)

@@ -16,7 +16,14 @@ from .files import PathLike, require_replaceable, write_files
 from .seen import SeenRows
 
 VERSION = 2
-_NEWER_FIELDS = ("raw_inputs", "bias_bits", "input_limits", "gain", "user_output_scaling")
+_NEWER_FIELDS = (
+    "raw_inputs",
+    "threshold",
+    "bias_bits",
+    "input_limits",
+    "gain",
+    "user_output_scaling",
+)
 _SEEN = "seen."
 Tensors = dict[str, np.ndarray]
 

@@ -72,6 +72,9 @@ class Schema:
     host_sigmoid: bool = False  # an imported classifier ended in a sigmoid, which was cut off
     user_scaling: Scaling | None = None  # the part of `inputs` given by the user after an import
     user_output_scaling: Scaling | None = field(default=None, metadata={"saved_if_set": True})
+    # A detector's, which is in its last bias. If it was a regression, its targets are quantities.
+    threshold: float | None = field(default=None, metadata={"saved_if_set": True})
+    thresholds_targets: bool = field(default=False, metadata={"saved_if_set": True})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "task", Task(self.task))
@@ -105,6 +108,9 @@ class Schema:
     def metric(self) -> str:
         """The name of what `score` measures."""
         return "accuracy" if self.classifies else "mse"
+
+    def feature_name(self, at: int) -> str:
+        return self.features[at] if self.features else f"feature {at}"
 
     def rows(self, x: Any) -> Reals:
         """Users' samples, checked, as [samples, features] in their own units."""
@@ -182,6 +188,8 @@ class Schema:
         given = np.atleast_1d(y if self.classifies else as_reals(y, "y"))
         if len(given) != samples:
             raise InputError(f"x has {samples} samples, but y has {len(given)}")
+        if self.thresholds_targets and self.threshold is not None:
+            given = 1 * (as_reals(given, "y") > self.threshold)
         one_class = self.task is Task.CLASSIFICATION
         if one_class and is_one_hot(given):
             given = given.argmax(axis=1)

@@ -11,9 +11,10 @@ from ..core.formats import MAX_BITS, Rounding, Word, step
 from ..core.network import Dense, Radial
 from ..core.progress import progress
 from ..core.quantized import QuantizedLayer, QuantizedNetwork
+from ..core.schema import Scaling
 from . import activations, scales
 from .calibration import Calibration, Extent
-from .inputs import guarded, refitted
+from .inputs import guarded, refitted, rescaled
 from .precisions import Precisions
 from .weights import Grid, compensated, compensated_with_bias
 
@@ -40,8 +41,10 @@ class _Builder:
         self.data, self.precisions = data, precisions
         source = data.source
         extent = guarded(source, self._extent(0))
+        if precisions.raw:
+            source = rescaled(source, Scaling.identity(source.sizes[0]))
         # A given format is in the float network's units, so the inputs cannot be rescaled.
-        if not (
+        elif not (
             source.input_format or precisions.formats("input") or precisions.formats("L0.weight")
         ):
             source, extent = refitted(source, extent)
@@ -53,6 +56,7 @@ class _Builder:
         first = given = self._coding(0)
         codes = first.word.quantize(self.values[0], first.frac, first.rounding)
         layers: list[QuantizedLayer] = []
+        raw = bool(self.precisions.raw)
         for at, source in enumerate(progress("rounding", self.layers, unit="layer")):
             if layers:
                 codes = layers[-1].finish(layers[-1].accumulate(codes))
@@ -60,10 +64,12 @@ class _Builder:
             if isinstance(source, Dense):
                 layers.append(self._dense(at, source, codes.astype(np.float64), given, out))
             elif out:
-                layers.append(_radial(source, given, out))
+                layers.append(_radial(source, given, out, raw=raw))
             given = out._replace(frac=layers[-1].output_frac) if out else given
         spread, source = np.ptp(self.data.outputs, axis=0), self.data.source
-        return QuantizedNetwork(layers, self.schema, first.frac, spread, source, first.rounding)
+        return QuantizedNetwork(
+            layers, self.schema, first.frac, spread, source, first.rounding, raw
+        )
 
     def _extent(self, stage: int) -> Extent:
         label = _label(stage)
@@ -172,10 +178,13 @@ def _label(stage: int) -> str:
     return f"L{stage - 1}.neuron" if stage else "input"
 
 
-def _radial(layer: Radial, given: _Coding, out: _Coding) -> QuantizedLayer:
+def _radial(layer: Radial, given: _Coding, out: _Coding, *, raw: bool) -> QuantizedLayer:
     word, acc_frac = given.word, np.full(len(layer.weights), 2 * given.frac[0])
+    if raw:  # the sensor's range cannot grow to take in a centre just beyond it
+        ends = np.rint([word.min, word.max, layer.weights.min(), layer.weights.max()])
+        word = Word.holding(ends.min(), ends.max())
     centres = word.quantize(layer.weights, given.frac, given.rounding)
-    bare = QuantizedLayer(centres, None, word, word, acc_frac, out.frac, radial=True)
+    bare = QuantizedLayer(centres, None, given.word, word, acc_frac, out.frac, radial=True)
     frac, gain_bits = int(out.frac[0]), _gain_bits(bare, out.word)
     finish = activations.gaussians(layer, out.word, acc_frac, frac, out.rounding, gain_bits)
     return replace(bare, activation=finish)

@@ -9,10 +9,12 @@ from ..core.activations import SIGMOID, TANH, Activation
 from ..core.arrays import Codes, Reals
 from ..core.balance import is_uneven, repeated_evenly, row_classes
 from ..core.errors import InputError
+from ..core.formats import Word
 from ..core.network import Dense, Network
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from .lookalikes import Lookalikes
+from .thresholds import Threshold, with_threshold
 
 _FIT_ROWS = 4096  # more rows than this no longer improve the rounding
 _BLOCK_ROWS = 1024
@@ -34,7 +36,7 @@ class Extent(NamedTuple):
         return np.maximum(self.high, -self.low)
 
 
-def float_model(model: Any, y: Any = None) -> Network:
+def float_model(model: Any, y: Any = None, threshold: Threshold | None = None) -> Network:
     """The network to quantize: a classifier's last sigmoid or tanh changes no decision."""
     network = model.source if isinstance(model, QuantizedNetwork) else model
     if not isinstance(network, Network):
@@ -43,6 +45,8 @@ def float_model(model: Any, y: Any = None) -> Network:
             "see fthw.load, fthw.from_torch and fthw.from_sklearn"
         )
     network = network.for_targets(y)
+    if threshold is not None:
+        return with_threshold(network, threshold)
     *hidden, last = network.layers
     squashed = isinstance(last, Dense) and last.activation.curve in (SIGMOID, TANH)
     if squashed and network.schema.classifies:
@@ -59,9 +63,18 @@ class Calibration:
 
     One rare row that saturates can take an RMS error far past its bound. A `cautious` calibration
     therefore also draws `lookalikes`, many more rows than were given, to set ranges and judge by.
+    Where inputs are `raw`, those are counts of that word too.
     """
 
-    def __init__(self, source: Network, x: Any, y: Any = None, *, cautious: bool = False) -> None:
+    def __init__(
+        self,
+        source: Network,
+        x: Any,
+        y: Any = None,
+        *,
+        cautious: bool = False,
+        raw: Word | None = None,
+    ) -> None:
         self.source, self.rows = source, source.schema.rows(x)
         schema, count = source.schema, len(self.rows)
         self.truth = None if y is None else schema.truth(y, count)
@@ -76,7 +89,7 @@ class Calibration:
         self.lookalikes: Reals | None = None
         self._records: list[Reals] = []
         if cautious:
-            self._look_further()
+            self._look_further(raw)
         self.values, self.sums = [source.scaled_inputs(self.fitted)], []
         for layer in source.layers:
             self.sums.append(layer.accumulate(self.values[-1]))
@@ -100,7 +113,7 @@ class Calibration:
         grouped = [end.reshape(2, -1, groups, end.shape[-1]) for end in ends]
         return outputs, [Extent(low.min(axis=0), high.max(axis=0)) for low, high in grouped]
 
-    def _look_further(self) -> None:
+    def _look_further(self, raw: Word | None) -> None:
         source = self.source
         weights = sum(layer.weights.size for layer in source.layers)
         count = min(max(_MOST_PRODUCTS // weights, _FEWEST_LOOKALIKES), _MOST_LOOKALIKES)
@@ -108,7 +121,9 @@ class Calibration:
             np.sort(source.schema.inputs.undo(np.array(self._extrapolated(0, reach))), axis=0)
             for reach in (_REACH, _CAUTIOUS_REACH)
         )
-        maker = Lookalikes(self.rows, *near)
+        if raw:
+            near, far = (ends.clip(raw.min, raw.max) for ends in (near, far))
+        maker = Lookalikes(self.rows, near[0], near[1], whole=bool(raw))
         self.lookalikes = maker.draw(count)
         extreme = maker.extreme(source, self.lookalikes, far)
         self._records = source.trace(extreme)

@@ -60,11 +60,13 @@ def rescaled(network: Network, inputs: Scaling) -> Network:
     if isinstance(first, Radial):
         first = Radial((first.weights - shift) / gain, first.width / float(gain[0]) ** 2)
     else:
-        bias = None if first.bias is None else first.bias + first.weights @ shift
+        bias = first.bias
+        if shift.any():
+            bias = first.weights @ shift + (0 if bias is None else bias)
         first = replace(first, weights=first.weights * gain, bias=bias, weight_formats=None)
     limits = None if network.input_limits is None else (network.input_limits - shift) / gain
     schema = replace(network.schema, inputs=inputs)
-    return replace(network, layers=[first, *rest], schema=schema, input_limits=limits)
+    return Network([first, *rest], schema, input_limits=limits)
 
 
 def aligned_source(network: QuantizedNetwork) -> Network:

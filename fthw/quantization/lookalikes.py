@@ -18,8 +18,8 @@ class Lookalikes:
     Such a move keeps any linear relation between features, as between two sensors that agree.
     """
 
-    def __init__(self, rows: Reals, low: Reals, high: Reals) -> None:
-        self.rows, self.low, self.high = rows, low, high
+    def __init__(self, rows: Reals, low: Reals, high: Reals, *, whole: bool = False) -> None:
+        self.rows, self.low, self.high, self.whole = rows, low, high, whole
         self._random = np.random.default_rng(0)
         levels = enumerate(map(np.unique, rows.T))
         self._levels = {at: values for at, values in levels if len(values) * _REPEATS <= len(rows)}
@@ -51,7 +51,7 @@ class Lookalikes:
         moved = (2 * moved.clip(self.low, self.high) - moved).clip(self.low, self.high)
         for at, levels in self._levels.items():
             moved[:, at] = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, moved[:, at])]
-        return moved
+        return np.rint(moved) if self.whole else moved
 
 
 def _record_holders(network: Network, *parts: Reals) -> Reals:

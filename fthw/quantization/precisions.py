@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ..core.errors import InputError, require_integer
-from ..core.formats import Format, Rounding
+from ..core.formats import Format, Rounding, Word
 from ..core.network import Dense, Network
 
 DEFAULT_BITS, LEAST_BITS, MOST_BITS = 8, 2, 16
@@ -28,6 +28,7 @@ class Precisions:
     digits: int | None
     compensate: bool
     unit_range: bool  # FTL-algo's proof needs weights within ±1 and hidden outputs within [0, 1]
+    raw: Word | None = None  # the inputs are counts in this word
 
     @classmethod
     def of(
@@ -40,6 +41,7 @@ class Precisions:
         rounding: str = Rounding.HALF_UP,
         digits: int | None = None,
         compensate: bool = True,
+        raw: Word | None = None,
     ) -> Self:
         """Check the options of `quantize`. The most specific one decides each word."""
         mode, kept = Rounding(rounding), _own_formats(network)
@@ -54,6 +56,15 @@ class Precisions:
                 f"there is no {label} to give a format to; this network has {', '.join(kept)}, "
                 "and weight or neuron names every layer's"
             )
+        if raw:
+            fixed = isinstance(given.get("L0.weight") or given.get("weight"), tuple)
+            if fixed or "input" in given or network.schema.has_ftl_proof:
+                raise InputError(
+                    "raw inputs decide the scales of input and L0.weight, so neither you nor ftl "
+                    "can give those a format"
+                )
+            given["input"] = (Format(raw.signed, raw.bits, 0),)
+            kept |= {"L0.weight": ()} if "L0.weight" in kept else {}
         precisions, free = {}, []
         for label, own in kept.items():
             kind = label.rpartition(".")[2]
@@ -63,7 +74,8 @@ class Precisions:
             precision = given.get(label) or given.get(kind) or width
             precisions[label] = precision or DEFAULT_BITS
             free += [] if precision else [label]
-        return cls(precisions, tuple(free), mode, digits, compensate, network.schema.has_ftl_proof)
+        unit_range = network.schema.has_ftl_proof
+        return cls(precisions, tuple(free), mode, digits, compensate, unit_range, raw)
 
     def bits(self, label: str) -> int:
         precision = self.by_label[label]

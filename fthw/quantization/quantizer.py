@@ -1,6 +1,5 @@
 """From a float network to an integer one, with formats chosen from data."""
 
-from numbers import Real
 from typing import Any
 
 from ..core.errors import CheckError, InputError
@@ -12,9 +11,9 @@ from .builder import build
 from .calibration import Calibration, float_model
 from .losses import ftl_margin, may_regress
 from .precisions import DEFAULT_BITS, LEAST_BITS, MOST_BITS, Formats, Precisions
+from .raw import parse_raw, require_counts
 from .search import Search, Trial
-
-_REFIT = "if large output weights cancel, fthw.refit or --refit finds smaller ones"
+from .thresholds import Threshold
 
 
 def quantize(
@@ -30,6 +29,8 @@ def quantize(
     compensate: bool = True,
     max_loss: float | None = None,
     narrowest: bool = False,
+    raw_inputs: str | None = None,
+    threshold: Threshold | None = None,
 ) -> QuantizedNetwork:
     """Quantize weights, inputs and hidden activations, calibrated on the samples `x`.
 
@@ -41,14 +42,18 @@ def quantize(
     `formats` maps `input`, `weight`, `neuron`, `L0.weight`, `L0.neuron` and so on to a width or a
     format such as `fxp-s8/5`. `digits` limits each weight's non-zero signed digits. Without
     `compensate`, each weight and bias is rounded by itself.
+
+    With `raw_inputs` such as `u12`, the hardware takes `x` as it is, as whole counts. A `threshold`
+    makes a detector with one output, above 0 for the alarm: give a level, or `{alarm: level}`.
     """
-    if max_loss is not None and not (isinstance(max_loss, Real) and 0 < max_loss <= 100):
-        raise InputError(f"max_loss must be a percentage above 0, not {max_loss!r}")
     if narrowest and bits is not None:
         raise InputError(
             "the search for the narrowest widths chooses the bits; drop one of the two"
         )
-    source = float_model(network, y)
+    source = float_model(network, y, threshold)
+    raw = None if raw_inputs is None else parse_raw(raw_inputs)
+    if raw:
+        require_counts(source, source.schema.rows(x), raw)
     precisions = Precisions.of(
         source,
         bits=bits,
@@ -57,14 +62,15 @@ def quantize(
         rounding=rounding,
         digits=digits,
         compensate=compensate,
+        raw=raw,
     )
     cautious = bool(precisions.free) and may_regress(source.schema)
-    search = Search(Calibration(source, x, y, cautious=cautious), max_loss)
+    search = Search(Calibration(source, x, y, cautious=cautious, raw=raw), max_loss)
     trial = search.attempt(precisions)
     if narrowest or (bits, weight_bits, digits) == (None, None, None):
         trial = _adjust(search, trial, narrowest)
     if not trial.within:
-        log.warning("Quantizing %s.", _shortfall(search, trial))
+        log.warning("Quantizing %s.", search.shortfall(trial))
     margin = ftl_margin(trial.network, x, y)
     if margin and margin.share < margin.float_share:
         log.warning("Rounding ate into what ftl proves: %s.", margin)
@@ -82,12 +88,12 @@ def _adjust(search: Search, first: Trial, narrowest: bool) -> Trial:
     """The trial with the widths that the bound calls for, or `first` if given formats forbid it."""
     precisions, trial = first.precisions, search.widen(first)
     if not trial.within:
-        if len(precisions.free) < len(precisions.by_label) and not narrowest:
+        if len(precisions.free) + bool(precisions.raw) < len(precisions.by_label) and not narrowest:
             return first
-        if not search.schema.classifies and trial.loss.percent <= search.bound:
-            return trial  # only the cautious estimate is over, and the caller says so
+        if not search.breaks_bound(trial):
+            return trial
         raise CheckError(
-            f"even with up to {MOST_BITS} bits, quantizing {_shortfall(search, trial)}; "
+            f"even with up to {MOST_BITS} bits, quantizing {search.shortfall(trial)}; "
             + "train with weight noise or decay, " * (not trial.network.layers[0].radial)
             + "allow a greater loss, or give the bits to accept it"
         )
@@ -100,22 +106,6 @@ def _adjust(search: Search, first: Trial, narrowest: bool) -> Trial:
     if wider and not narrowest:
         log.warning(
             "Widened %s: at %d bits, quantizing %s.",
-            *(", ".join(wider), DEFAULT_BITS, _shortfall(search, first)),
+            *(", ".join(wider), DEFAULT_BITS, search.shortfall(first)),
         )
     return trial
-
-
-def _shortfall(search: Search, trial: Trial) -> str:
-    """The loss, the bound that it broke, and the words most to blame."""
-    shares, loss = search.blame(trial), trial.loss
-    worst = max(shares, key=lambda label: shares[label])
-    if loss.percent > search.bound:
-        verdict = f"over the bound of {search.bound:g}"
-    elif loss.changed is None:
-        verdict = (
-            f"and up to {trial.likely_error:.2%} on new rows, over the bound of {search.bound:g}"
-        )
-    else:
-        verdict = f"and up to {trial.likely_error:.2%} of an output's deviation, if a regression"
-    advice = f" ({_REFIT})" * trial.network.layers[0].radial
-    return f"costs {loss}, {verdict}, with the largest part from {worst}{advice}"

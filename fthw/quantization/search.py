@@ -2,23 +2,27 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from ..core.arrays import Reals
 from ..core.balance import balanced_weights, row_classes
+from ..core.errors import InputError
 from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from .builder import build
 from .calibration import Calibration
 from .losses import ACCURACY_BOUND, ERROR_BOUND, Loss, blame, may_regress, output_spread
 from .precisions import MOST_BITS, Precisions
+from .raw import misfit
 
 _BLAME_ROWS = 4096
 _MARGIN = 1.05  # lookalikes are only like new rows, and the search stops at the first pass
 # Training rows lie far from the class boundaries, so their decisions survive errors that new rows'
 # would not. Where the rows may be those, this much output error, in percent, counts as a point.
 _ERROR_PER_POINT = 10
+_REFIT = "if large output weights cancel, fthw.refit or --refit finds smaller ones"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Search:
     """`max_loss` is in percent, of what `Loss.percent` measures."""
 
     def __init__(self, data: Calibration, max_loss: float | None) -> None:
+        if max_loss is not None and not (isinstance(max_loss, Real) and 0 < max_loss <= 100):
+            raise InputError(f"max_loss must be a percentage above 0, not {max_loss!r}")
         self.data, self.schema = data, data.source.schema
         default = ACCURACY_BOUND if self.schema.classifies else ERROR_BOUND
         self.bound = default if max_loss is None else max_loss
@@ -53,9 +59,21 @@ class Search:
         )
 
     def attempt(self, precisions: Precisions, *, chosen: bool = False) -> Trial:
-        """Widths `chosen` among many must pass with a margin, or one would pass by chance."""
-        network = build(self.data, precisions)
-        outputs = network.forward(self.data.rows)
+        return self.judge(build(self.data, precisions), precisions, chosen=chosen)
+
+    def judge(
+        self,
+        network: QuantizedNetwork,
+        precisions: Precisions | None = None,
+        *,
+        chosen: bool = False,
+        scores: float = 1,
+    ) -> Trial:
+        """Widths `chosen` among many must pass with a margin, or one would pass by chance.
+
+        A classifier's outputs may be `scores` times the float model's.
+        """
+        outputs = network.forward(self.data.rows) / scores
         loss = Loss.between(self.schema, self.exact, outputs, self.data.truth)
         likely, excess = max(loss.error, self._likely_error(network)), loss.percent / self.bound
         if may_regress(self.schema):
@@ -64,7 +82,26 @@ class Search:
         if self.schema.classifies and chosen:
             least = 0 if self.has_hard_rows else 100 * loss.error / _ERROR_PER_POINT
             excess = max(excess, max(loss.percent + self._luck(outputs), least) / self.bound)
-        return Trial(precisions, network, loss, likely, excess)
+        return Trial(precisions or Precisions.of(network.source), network, loss, likely, excess)
+
+    def breaks_bound(self, trial: Trial) -> bool:
+        """Whether to refuse it. A regression's cautious estimate alone is only a warning."""
+        return not trial.within and (self.schema.classifies or trial.loss.percent > self.bound)
+
+    def shortfall(self, trial: Trial) -> str:
+        """The loss, the bound that it broke, and the words most to blame."""
+        shares, loss, likely = self.blame(trial), trial.loss, trial.likely_error
+        worst = max(shares, key=lambda label: shares[label])
+        if loss.percent > self.bound:
+            verdict = f"over the bound of {self.bound:g}"
+        elif loss.changed is None:
+            verdict = f"and up to {likely:.2%} on new rows, over the bound of {self.bound:g}"
+        else:
+            verdict = f"and up to {likely:.2%} of an output's deviation, if a regression"
+        advice = f" ({_REFIT})" * trial.network.layers[0].radial
+        if trial.network.raw_inputs and worst in ("input", "L0.weight"):
+            advice = f" ({misfit(trial.network, self.data.rows)})"
+        return f"costs {loss}, {verdict}, with the largest part from {worst}{advice}"
 
     def _luck(self, outputs: Reals) -> float:
         """Two standard errors of a classifier's loss, in percent."""
