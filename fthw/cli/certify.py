@@ -10,9 +10,10 @@ from ..core.scores import NO_BETTER_THAN_CONSTANT, listed_shares
 from ..design.trained_lanes import mismatch
 from ..hdl.exporting import as_design
 from ..studies.certificates import Certificate, certify
+from .data_options import read_samples
 from .options import given, names
 from .output import Outcome, table
-from .study_options import add_study_options, read_study
+from .study_options import add_study_options
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     require_number("--require", args.require, "[0, 1]")
-    design, (_, data, rows) = as_design(args.directory), read_study(args)
+    design = as_design(args.directory)
+    data, rows = read_samples(args, design.network)
     options = given(args, "neurons weights lanes tolerance task")
     certificate = certify(design.network, data.x, data.y, **options)
     if args.lanes and Path(args.directory).is_dir() and (reason := mismatch(design, args.lanes)):
