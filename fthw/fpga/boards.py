@@ -1,5 +1,6 @@
 """The boards that fthw builds for. Their pins come from amaranth-boards."""
 
+import math
 import pkgutil
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ class Flow:
     packer: str
     packer_arguments: str
     suffix: str  # of a bitstream
+    dsp_mhz: float = math.inf  # the DSPs' rating, where the router does not time them
     resources: dict[str, str]  # the names in the router's report, and ours
 
 
@@ -51,6 +53,7 @@ _ICE40 = Flow(
     packer="icepack",
     packer_arguments="routed bitstream",
     suffix=".bin",
+    dsp_mhz=50,
     resources={"ICESTORM_LC": "logic cells", "ICESTORM_DSP": "DSPs", "ICESTORM_RAM": "block RAMs"},
 )
 _ECP5 = Flow(

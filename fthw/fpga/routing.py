@@ -77,6 +77,8 @@ class Implementation:
             each for each in report["critical_paths"] if each["from"] == each["to"] != "<async>"
         )
         nets = [step["net"] for step in path["path"] if "net" in step]
+        if self.cells.dsps and clock["achieved"] > self.board.flow.dsp_mhz:
+            return Timing(self.board.flow.dsp_mhz, "a DSP's input", "its output")
         return Timing(clock["achieved"], nets[0], nets[-1])
 
     def pack(self) -> bytes:

@@ -38,7 +38,7 @@ def test_with_checksum_what_else_cannot_be_corrected_is_a_voter_and_is_flagged(d
     found, left = harmful(design, x, "checksum control activation", "changed")
     assert not found.stored.changed.any() and set(left["site"]) == {"voter"}
     # A wrong address spoils several lanes at once, and by chance that can look like one.
-    addresses = left.filter(left["instance"].str.contains("weights|biases"))
+    addresses = left.filter(left["instance"].cast(str).str.contains("weights|biases"))
     assert addresses["silent"].sum() < 0.02 * addresses["failed"].sum()
     assert (
         set(left.filter(left["silent"] > 0)["instance"]) - {*addresses["instance"]} == LAST_VOTERS
