@@ -51,14 +51,11 @@ def _source(args: Namespace, auto: bool) -> Source:
 
 def _describe(result: Build) -> str:
     lanes = f", with {result.lanes} lane(s)" if result.lanes else ""
-    fullest, usage = max(result.usage.items(), key=lambda item: item[1].share)
     folder = shlex.quote(str(result.bitstream.parent))
     baud = "" if result.baud == BAUD else f" --baud {result.baud}"
     return (
         f"Wrote {result.bitstream}{lanes}.\n"
-        f"{result.luts:,} LUTs, {result.flip_flops:,} flip-flops, {result.dsps} DSPs and "
-        f"{result.block_rams} block RAMs; the fullest are the {fullest}, at {usage.share:.0%}.\n"
-        f"Fmax {result.fmax_mhz:.1f} MHz; the board's clock is {result.clock_mhz:g} MHz.\n"
+        f"{result.headline()}\n"
         f"Samples a second: {result.samples_per_second_at_fmax:,.0f} at Fmax, "
         f"{result.samples_per_second:,.0f} at the board's clock, "
         f"at most {result.samples_per_second_over_link:,.0f} over the serial link.\n"

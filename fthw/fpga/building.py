@@ -12,6 +12,7 @@ from .. import __version__
 from ..core.errors import CheckError, InputError, require_integer
 from ..core.files import PathLike, write_files
 from ..core.progress import log
+from ..core.results import Result
 from ..design.design import Design
 from ..hdl import frames
 from ..hdl.exporting import Source, builds, export_files, resolve, write_export
@@ -24,7 +25,7 @@ from .tools import require_tools
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build:
+class Build(Result):
     """Sizes and Fmax are the tools' own, for the whole chip: the datapath with its serial link."""
 
     bitstream: Path
@@ -42,6 +43,14 @@ class Build:
     samples_per_second: float  # the datapath's, at `clock_mhz`
     samples_per_second_at_fmax: float
     samples_per_second_over_link: float
+
+    def headline(self) -> str:
+        fullest, usage = max(self.usage.items(), key=lambda item: item[1].share)
+        return (
+            f"{self.luts:,} LUTs, {self.flip_flops:,} flip-flops, {self.dsps} DSPs and "
+            f"{self.block_rams} block RAMs; the fullest are the {fullest}, at {usage.share:.0%}.\n"
+            f"Fmax {self.fmax_mhz:.1f} MHz; the board's clock is {self.clock_mhz:g} MHz."
+        )
 
 
 def build(

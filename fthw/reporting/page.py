@@ -19,6 +19,7 @@ from ..core import numbers
 from ..core.errors import InputError, require_integer
 from ..core.files import PathLike, contains, require_replaceable, write_files
 from ..core.progress import waiting
+from ..core.results import Result
 from ..design.design import Design
 from ..hdl.exporting import Source
 from ..studies.certificates import NOT_COVERED
@@ -43,7 +44,7 @@ _MARK = '<meta name="generator" content="fthw '
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Result):
     """Where the page is, and what it says. It `passed` if the RTL agreed and no limit broke."""
 
     path: Path
@@ -54,8 +55,8 @@ class Report:
     def passed(self) -> bool:
         return self.evidence.passed
 
-    def __repr__(self) -> str:
-        return f"<Report in {self.path}>"
+    def headline(self) -> str:
+        return f"The report in {self.path} {'passes' if self.passed else 'fails'}."
 
 
 def report(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..core.numbers import percent
 from ..design.design import Design
 from ..design.protection import Block
+from ..design.trained_lanes import trained_lanes
 from .entries import LEVELS, Entry
 from .replays import Replays
 
@@ -38,8 +39,8 @@ def remedy(replays: Replays) -> Remedy:
     what, said = "unflagged harm" if entry.only_silent else "harm", []
     if link:
         said.append(
-            f"On {entry.level}, {percent(link)} of the {what} is in the link, which has no "
-            "protection: ship an interface of your own."
+            f"On {entry.level}, {percent(link)} of the {what} is in the serial link, which "
+            "you can replace with an interface of your own."
         )
     if not harm:
         return Remedy(" ".join(said), [])
@@ -96,13 +97,20 @@ def _protections(replays: Replays, entry: Entry, harm: dict[str, float]) -> list
             "Flag wrong answers, if the system can do without them. It takes one more multiplier."
         )
         steps.insert(0 if entry.only_silent else len(steps), step(text, "detect"))
-    trained = "lane-faults" in str(design.network.schema.training.get("objective"))
-    if trained and not words and design.schedule.lanes >= 3 and "lane" in harm:
+    if (
+        trained_lanes(design.network)
+        and not words
+        and design.schedule.lanes >= 3
+        and "lane" in harm
+    ):
         text = "The network was trained to lose a lane, so voting on its outputs may be enough."
         steps.append(step(text, "outputs"))
     if not design.unrolled:
         text = "Have the protections measured, and the best for its cost chosen."
-        steps.append(Step(text, replays.call("harden", output=replays.beside("hardened"))))
+        board = "icebreaker" if entry.level == LEVELS[2] else None  # no other has that campaign
+        steps.append(
+            Step(text, replays.call("harden", board=board, output=replays.beside("hardened")))
+        )
     return steps
 
 

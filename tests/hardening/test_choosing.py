@@ -75,3 +75,10 @@ def test_bad_requests_are_refused_before_any_synthesis(command, design, x):
     assert command(*arguments, "--max-cycles", 3).refused("down to 3 cycles")
     assert command(*arguments, "--board", "de10").refused("invalid choice")
     assert command(*arguments[:-1], "plain").refused("also an input")
+
+
+def test_voted_outputs_keep_to_the_lanes_that_the_network_was_trained_for(design):
+    schema = replace(design.network.schema, training={"settings": {"lane-faults": {"lanes": 4}}})
+    trained = replace(design, network=design.network.with_schema(schema))
+    assert with_protection(design, "outputs", 999).lanes == 3
+    assert with_protection(trained, "outputs", 999).lanes == 4

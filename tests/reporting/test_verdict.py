@@ -117,16 +117,26 @@ def test_the_remedy_follows_the_harm_and_the_protection(tmp_path, hardware, limi
 def test_an_unrolled_design_is_folded_and_a_lane_trained_one_may_vote(tmp_path):
     page = Page.of(tmp_path, fthw.Design(NETWORK, arch="unrolled", pipeline=2), X)
     assert page.remedy[1:] == ["fthw.Design(design.network, protection='detect')"]
-    trained = NETWORK.with_schema(replace(NETWORK.schema, training={"objective": "lane-faults"}))
+    trained = NETWORK.with_schema(
+        replace(NETWORK.schema, training={"settings": {"lane-faults": {"lanes": 4}}})
+    )
     assert protections(Page.of(tmp_path, fthw.Design(trained), X))[-1] == "outputs"
 
 
-def test_the_remedys_command_keeps_the_hardware_and_removes_the_harm(command):
+@pytest.mark.parametrize(
+    ("protection", "limit"),
+    [
+        ("lanes control activation", "--max-failure-sum"),
+        ("none", "--max-failure-sum"),
+        ("none", "--max-silent-sum"),
+    ],
+)
+def test_the_remedys_command_keeps_the_hardware_and_removes_the_harm(command, protection, limit):
     options = {"lanes": 2, "fault_slots": 0, "name": "pump"}
-    fthw.export(fthw.Design(NETWORK, protection="lanes control activation", **options), "out")
+    fthw.export(fthw.Design(NETWORK, protection=protection, **options), "out")
     np.save("x.npy", X)
-    done = command(*REPORT, "--max-failure-sum", 0)
+    done = command(*REPORT, limit, 0)
     assert done.status == 1 and done.json["remedy"] == verdict().remedy
     assert command(*shlex.split(done.json["remedy"][0])[1:]).status == 0
     assert fthw.load_design("out-protected").options.items() >= options.items()
-    assert command("report", "out-protected", *REPORT[2:], "--max-failure-sum", 0).status == 0
+    assert command("report", "out-protected", *REPORT[2:], limit, 0).status == 0
