@@ -38,7 +38,10 @@ def main():
     protections("MLP 64-32-10 on 16 lanes", mlp, test.x, 16)
     protections("The same on 4 lanes", mlp, test.x, 4)
     protections("RBF 64-32-10 on 16 lanes", rbf, test.x, 16)
+    weight_port(mlp)
 
+
+def weight_port(mlp):
     rows = []
     for lanes in (4, 16):
         for loadable in (False, True):

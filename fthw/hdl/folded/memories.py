@@ -60,6 +60,7 @@ class Parameters(wiring.Component):
                 writer.addr.eq(self.port_row),
                 writer.data.eq(self.port_data),
                 reader.addr.eq(row),
+                reader.en.eq(~writer.en),  # or else synthesis adds logic for a collision
                 part.eq(reader.data),
             ]
 
