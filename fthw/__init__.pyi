@@ -22,6 +22,7 @@ from .fpga.building import build as build
 from .hardening.choosing import harden as harden
 from .hdl.exporting import export as export
 from .hdl.exporting import load_design as load_design
+from .hdl.packing import pack as pack
 from .quantization.measurement import format_noise as format_noise
 from .quantization.measurement import noise as noise
 from .quantization.parameters import to_fxp as to_fxp

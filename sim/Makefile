@@ -2,10 +2,14 @@
 #     . .venv/bin/activate && make -C sim
 # It uses cocotb's Python runner, since cocotb's makefiles fail in a path with a space.
 
-.PHONY: sim clean
+.PHONY: sim firmware clean
 
 sim:
 	python3 test_digits_mlp.py
+
+# C firmware on the Verilog, under Verilator: see docs/firmware.md.
+firmware:
+	firmware/run.sh
 
 clean:
 	rm -rf sim_build results.xml

@@ -41,3 +41,16 @@ def test_the_example_bench_passes(tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     subprocess.run(["make", "-C", tmp_path / "sim"], env=os.environ | {"PATH": path}, check=True)
     assert get_results(tmp_path / "sim" / "results.xml") == (3, 0)
+
+
+@pytest.mark.slow
+def test_the_firmware_example_finds_the_leaks_before_and_after_new_weights():
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    script = RTL.parent / "sim" / "firmware" / "run.sh"
+    printed = subprocess.check_output([script], env=os.environ | {"PATH": path}, text=True)
+    assert printed.splitlines()[-4:] == [
+        "new pump: leak in 10 of 200 samples",
+        "refused a damaged update",
+        "worn pump, old weights: leak in 200 of 200 samples",
+        "worn pump, new weights: leak in 10 of 200 samples",
+    ]

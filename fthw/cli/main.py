@@ -24,6 +24,7 @@ COMMANDS = {
     "quantize": "turn a float model into a fixed-point one",
     "noise": "measure quantization noise",
     "export": "write Verilog, a manifest and a cocotb bench",
+    "pack": "fit another model to a loadable export, as an image of weights",
     "run": "run samples through a design, with or without faults",
     "verify": "check the RTL against the integer and float models",
     "faults": "find what every stuck-at fault does",

@@ -1,6 +1,7 @@
-"""The options that say how to quantize, shared by `fthw quantize` and `fthw noise`."""
+"""How to quantize and on which rows, for `fthw quantize`, `noise` and `pack`."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ from ..core.dataset import Dataset
 from ..core.errors import InputError
 from ..core.formats import Rounding
 from ..core.model import Model
+from ..core.quantized import QuantizedNetwork
+from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
 from ..core.seen import SeenRows, find_parts, trainable
+from ..quantization.losses import measure_loss
 from ..quantization.thresholds import Threshold
 from .data_options import choose_rows, first_samples, read_data, rows_in_words
 from .options import Options, given
@@ -85,3 +89,15 @@ def calibration_rows(args: Namespace, model: Model) -> dict[str, Dataset]:
         first = found[0][1]
         found[0] = "training rows", first.take(trainable(known, first.x))
     return dict(found)
+
+
+def judged(network: QuantizedNetwork, rows: str, data: Dataset) -> tuple[str, dict[str, Any]]:
+    """What quantizing cost on some rows, as a line and as facts."""
+    loss = measure_loss(network, data.x, data.y)
+    text, facts = loss.summary, {"rows": rows, "samples": len(data)} | asdict(loss)
+    if data.y is not None:
+        after, before = (scores_of(model, data.x, data.y) for model in (network, network.source))
+        text = f"{after}, and in float {before}; {text}"
+        text += f". {NO_BETTER_THAN_CONSTANT[:-1]}" * after.constant
+        facts |= after.facts() | before.facts("float_")
+    return f"On {len(data):,} {rows}: {text}.", facts

@@ -5,13 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ..core.arrays import Codes
-from ..core.dataset import Dataset
 from ..core.formats import Word
 from ..core.quantized import QuantizedNetwork
 from ..core.saving import require_model_path
-from ..core.scores import NO_BETTER_THAN_CONSTANT, scores_of
 from ..quantization.calibration import float_model
-from ..quantization.losses import Loss, ftl_margin, measure_loss
+from ..quantization.losses import Loss, ftl_margin
 from ..quantization.precisions import DEFAULT_BITS
 from ..quantization.quantizer import quantize
 from ..training.finetuning import finetune
@@ -23,6 +21,7 @@ from .precision_options import (
     add_precision_options,
     add_threshold_option,
     calibration_rows,
+    judged,
     precision_options,
 )
 
@@ -59,9 +58,9 @@ def run(args: Namespace) -> Outcome:
     facts: dict[str, Any] = {"model": args.output, "task": network.schema.task}
     facts["bits"] = {label: word.bits for label, (word, _) in words.items()}
     for rows, part in parts.items():
-        text, figures = _judge(network, part)
-        lines.append(f"On {len(part):,} {rows}: {text}.")
-        facts |= {"rows": rows, "samples": len(part), **figures}  # the held-out rows have the say
+        line, figures = judged(network, rows, part)
+        lines.append(line)
+        facts |= figures  # the held-out rows have the say
         if args.refit:
             before = float_model(original, threshold=args.threshold).forward(part.x)
             moved = Loss.between(network.schema, before, network.forward(part.x))
@@ -92,13 +91,3 @@ def _words(network: QuantizedNetwork) -> dict[str, tuple[Word, Codes]]:
 def _span(frac: Codes) -> str:
     low, high = frac.min(), frac.max()
     return str(low) if low == high else f"{low} to {high}"
-
-
-def _judge(network: QuantizedNetwork, data: Dataset) -> tuple[str, dict[str, Any]]:
-    loss = measure_loss(network, data.x, data.y)
-    if data.y is None:
-        return loss.summary, asdict(loss)
-    after, before = (scores_of(model, data.x, data.y) for model in (network, network.source))
-    text = f"{after}, and in float {before}; {loss.summary}"
-    text += f". {NO_BETTER_THAN_CONSTANT[:-1]}" * after.constant
-    return text, asdict(loss) | after.facts() | before.facts("float_")

@@ -22,6 +22,7 @@ from ..design.faults import Fault, FaultKind
 from ..design.image import load_image
 from ..design.trained_lanes import design_for, warn_of_mismatch
 from .frames import identity
+from .fusesoc import fusesoc_files
 from .header import header
 from .manifest import bench_source, bench_vectors, describe
 
@@ -33,7 +34,7 @@ _BENCH_CYCLES = 50_000  # the stand-alone bench stays near this many, a few seco
 
 
 def export(design: Design | QuantizedNetwork, directory: PathLike) -> Path:
-    """Write Verilog, a C header, a manifest, the model and a bench. Returns the Verilog's path.
+    """Write Verilog, a C header, a core file, the model and benches. Returns the Verilog's path.
 
     An earlier export in `directory` is replaced, unless it has been edited. No other file is.
     A quantized network stands for its default design.
@@ -79,12 +80,14 @@ def export_files(design: Design, directory: PathLike) -> dict[Path, bytes]:
     design, directory = design.as_built, Path(directory)
     if directory.exists() and not directory.is_dir():
         raise InputError(f"cannot export to {directory}: it is not a folder")
+    vectors = _vectors(design)
     files = {
         f"{design.name}.v": verilog(design).encode(),
         f"{design.name}.h": header(design).encode(),
         MODEL: model_bytes(design.network),
         "bench.py": bench_source().encode(),
-        "vectors.json": _json(_vectors(design), indent=None),
+        "vectors.json": _json(vectors, indent=None),
+        **fusesoc_files(design, vectors["cases"][0]),
     }
     manifest = {"fthw": __version__, "version": VERSION, "design": design.options} | describe(
         design

@@ -1,15 +1,15 @@
 """The C header: what firmware needs to feed a design and to read its results."""
 
 import math
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Reals
 from ..core.formats import Word, step
+from ..design import image
 from ..design.design import Design
+from .templating import render
 
 _FIXED_BITS = 62  # of an int64_t, which leaves one for the rounding of the constants
 
@@ -33,7 +33,9 @@ def header(design: Design) -> str:
     network, schema = design.network, design.network.schema
     output_steps = schema.outputs.scale * step(network.layers[-1].output_frac)
     limits = network.input_limits
-    return _template().render(
+    addresses = image.AddressMap(design) if design.loadable else None
+    return render(
+        "header.h",
         name=design.name,
         schema=schema,
         raw=network.raw_inputs,
@@ -44,30 +46,13 @@ def header(design: Design) -> str:
         limits=None if limits is None else limits.tolist(),
         output_steps=output_steps.tolist(),
         fixed=_FixedPoint.of(network.output_word, output_steps, schema.outputs.offset),
+        addresses=addresses,
+        rows=addresses and [len(column.memory.rows) for column in addresses.columns],
+        map=image,
+        timeout=design.timeout,
         named={
             "class": schema.classes,
             "input": schema.features,
             "output": None if schema.classifies else schema.targets,
         },
     )
-
-
-@cache
-def _template() -> Any:
-    from jinja2 import Environment, StrictUndefined
-
-    environment = Environment(
-        trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
-    )
-    environment.filters["string_literal"] = _string_literal
-    path = Path(__file__).with_name("templates") / "header.h.jinja"
-    return environment.from_string(path.read_text("utf-8"))
-
-
-def _string_literal(label: object) -> str:
-    """Octal escapes, since a hex one would swallow a digit after it. `?` starts trigraphs."""
-    text = "".join(
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
-        for byte in str(label).encode(errors="backslashreplace")
-    )
-    return f'"{text}"'

@@ -4,6 +4,7 @@
 #ifndef digits_mlp_H
 #define digits_mlp_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <float.h>
 

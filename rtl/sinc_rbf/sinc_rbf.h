@@ -4,6 +4,7 @@
 #ifndef sinc_rbf_H
 #define sinc_rbf_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <float.h>
 
