@@ -48,6 +48,14 @@ FAMILIES = {
     ),
 }
 
+# Yosys 0.71 reorders a block RAM's contents with XORs, so its unused bits spoil their neighbours
+# unless they are given values first.
+_ICE40_STEPS = """\
+{synth} -run :map_ram
+memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge
+setundef -zero -params t:$__ICE40_RAM4K_
+{synth} -run map_ram:"""
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -93,10 +101,11 @@ def synthesize_in(
     """The same in a folder, between the Yosys commands `read` and `write`. The result is flat."""
     require_choice("the family", family, FAMILIES)
     flow = FAMILIES[family]
+    synth = f"{flow.command} -top {top} {flow.with_dsps if dsp else flow.without_dsps}"
     script = [
         read,
         "scratchpad -set abc9.verify false",  # ABC's self-check takes minutes on adders
-        f"{flow.command} -top {top} {flow.with_dsps if dsp else flow.without_dsps}",
+        _ICE40_STEPS.format(synth=synth) if family == "ice40" else synth,
         # Redundant copies had to stay apart while logic was being merged, and that is over.
         "setattr -unset keep_hierarchy",
         "setattr -mod -unset keep_hierarchy",

@@ -41,3 +41,11 @@ def test_it_is_the_folders_verilog_that_is_synthesized(command, digits_mlp):
     assert command(*verify).status == 0
     source.write_text(source.read_text().replace(" * ", " + "))
     assert command(*verify).json["mismatches"] == 2
+
+
+@pytest.mark.parametrize("loadable", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_weights_that_fill_part_of_a_block_rams_width_keep_their_values(loadable):
+    network = random_network(1, sizes=[40, 12], bits=4, task="classification")
+    design = fthw.Design(network, lanes=3, fault_slots=0, loadable=loadable)
+    codes = random_inputs(network, 2)
+    np.testing.assert_equal(fthw.run(design, codes=codes, on="netlist"), network.infer(codes))
