@@ -18,10 +18,10 @@ import numpy as np
 from ..core.arrays import Codes
 from ..core.files import PathLike
 from ..core.progress import log, progress
+from ..core.threads import thread_pool, usable_cores
 from .checkpoints import Checkpoint
 from .injector import Counters, Counts, Injector, Pending
 from .results import Places
-from .threads import thread_pool, usable_cores
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
 

@@ -71,7 +71,9 @@ class Counts(NamedTuple):
         """Count in a block of samples. The first block of each fault is merely copied."""
         if not first_sample:
             for total, counts in zip(self.arrays, part.arrays, strict=True):
-                total[places] = counts
+                if total.ndim == 1:
+                    total[places] = counts
+            self.tally.add_by_class(places, part.tally)
             return
         self.tally.add(places, part.tally, first_sample)
         for total, counts in zip(self.mishaps, part.mishaps, strict=True):

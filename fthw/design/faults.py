@@ -165,6 +165,13 @@ class FaultList(Sequence[Fault]):
             if len(places):
                 yield bank, places
 
+    def spans(self) -> dict[Bank, range]:
+        """The same for a list that is in order, where a bank's faults are together."""
+        banks = self.sites.banks
+        ends = self.site.searchsorted(np.array([bank.first for bank in banks], np.int32)).tolist()
+        spans = zip(banks, map(range, ends, [*ends[1:], len(self)]), strict=True)
+        return {bank: span for bank, span in spans if span}
+
     def masks(self, word: Word) -> Mask:
         """The masks of all these faults as arrays, given the word that their sites share."""
         bits = 1 << self.bit.astype(np.int64)

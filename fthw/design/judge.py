@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ..core.arrays import Codes, Reals, as_reals
 from ..core.balance import first_covering, in_turns, row_classes
@@ -16,6 +15,7 @@ from ..core.formats import step
 from ..core.quantized import QuantizedNetwork
 from ..core.schema import Label
 from ..core.scores import Scores
+from ..core.threads import one_blas_thread
 
 DEFAULT_TOLERANCE = 0.05  # of each output's calibration range
 
@@ -45,7 +45,10 @@ class Tally(NamedTuple):
         self.changed[places] += part.changed
         self.failed[places] += part.failed
         self.gain[places] += part.gain
-        # Most faults fail nothing, and their rows are never touched.
+        self.add_by_class(places, part)
+
+    def add_by_class(self, places: slice | Codes, part: "Tally") -> None:
+        """Most faults fail nothing, and their rows are never touched."""
         failing = np.flatnonzero(part.failed)
         rows = failing + (places.start or 0) if isinstance(places, slice) else places[failing]
         self.failed_by_class[rows] += part.failed_by_class[failing]
@@ -105,7 +108,7 @@ class Judge:
                 f"tolerance must be 0 or more: one value, or {outputs}, one per output"
             )
         # Once woken, BLAS's threads spin for a tenth of a second, on cores that the workers need.
-        with threadpool_limits(1):
+        with one_blas_thread():
             clean = network.infer(codes)
         return cls(network, codes, clean, truth, np.resize(tolerance, outputs))
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
-from ..campaigns.threads import thread_pool, usable_cores
 from ..core.errors import InputError, require_integer
 from ..core.numbers import amount, percent
 from ..core.progress import log
 from ..core.results import Cells, Result
+from ..core.threads import thread_pool, usable_cores
 from ..design.design import Design
 from ..design.judge import Judge
 from ..design.protection import Protection

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..campaigns.threads import thread_pool, usable_cores
 from ..campaigns.words.fast.reruns import Reruns
 from ..core.arrays import Codes, Reals, as_reals
 from ..core.balance import in_proportion, is_uneven
@@ -15,6 +14,7 @@ from ..core.progress import progress
 from ..core.quantized import QuantizedNetwork
 from ..core.results import Cells, Result
 from ..core.schema import Label
+from ..core.threads import thread_pool, usable_cores
 from ..design.judge import Judge
 from ..hdl.exporting import Source, as_design
 from .fault_models import FaultModel, as_fault_model

@@ -72,7 +72,7 @@ def test_protected_designs(seed):
     [
         (1, [70, 6, 4], 8, False),
         (2, [70, 6, 4], 8, True),
-        (3, [40, 5, 33, 3], 4, False),
+        (3, [40, 5, 70, 3], 4, False),
         (4, [90, 3, 1], 6, False),
         (6, [12, 9, 2], 16, True),
     ],

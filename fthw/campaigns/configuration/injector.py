@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...core.arrays import Codes
 from ...core.errors import CheckError, InputError, require_choice, require_integer
 from ...core.progress import waiting
+from ...core.threads import thread_pool, usable_cores
 from ...design.design import Design
 from ...design.judge import Judge
 from ...design.streams import Status
@@ -25,7 +26,6 @@ from ...logicsim.simulator import Outcomes, Simulator
 from ...logicsim.wide import MACHINES
 from ..injector import MAX_UPSETS, Counter, Counts, Injector, listed
 from ..results import Places
-from ..threads import thread_pool, usable_cores
 from . import host
 from .catalogue import UNCHANGED, BitList
 from .chip import Chip

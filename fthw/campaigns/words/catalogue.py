@@ -41,7 +41,7 @@ class WordInjector(Injector):
         self.faults = FaultList.exhaustive(design.sites, self._sites, self._kinds)
         # Otherwise one faulty word never makes a result untrusted.
         self.signals = ("silent",) * design.protection.detect
-        self._present = [bank for bank in design.sites.banks if self._span(bank, self.faults)]
+        self._present = list(self.faults.spans())
 
         inside = "the adders" if design.unrolled else "the inside of multipliers"
         skipped = {bank.kind: None for bank in design.sites.banks if bank not in self._present}
@@ -53,12 +53,6 @@ class WordInjector(Injector):
 
     def arguments(self) -> dict[str, Any]:
         return {"sites": self._sites, "kinds": self._kinds}
-
-    @staticmethod
-    def _span(bank: Bank, faults: FaultList) -> range:
-        """Where a bank's faults are in a list that is in order."""
-        ends = np.array([bank.first, bank.first + bank.size], faults.site.dtype)
-        return range(*np.searchsorted(faults.site, ends).tolist())
 
     def _bank_numbers(self, faults: FaultList) -> Codes:
         return np.searchsorted(

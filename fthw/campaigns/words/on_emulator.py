@@ -1,6 +1,5 @@
 """The campaign on the emulator's fast path."""
 
-import importlib
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -12,13 +11,12 @@ from ..injector import Counter, Counts
 from ..results import CampaignResult, Confirmation, Places
 from .catalogue import WordInjector
 from .fast.engine import Engine
-from .fast.tallies import MAX_LEVELS
+from .fast.simd import WIDTH
 
 # Work is reckoned in multiply-accumulates, and only to cut the job up evenly.
-_LEAST_WORK, _MOST_WORK = 1 << 29, 1 << 34  # in a piece: some 20 ms, and under a second
+_LEAST_WORK, _MOST_WORK = 1 << 29, 1 << 34  # in a piece: some 5 ms, and under a second
 _PIECES = 256
-_LOOK_UP_WORK = 6
-_VALUE_WORK = 8
+_STEP_WORK = 8  # of a look-up, an activation, or a step of a faulty lane
 
 
 class EmulatedInjector(WordInjector):
@@ -40,10 +38,9 @@ class EmulatedInjector(WordInjector):
         return count
 
     def cuts(self, places: Places, count: int) -> Iterator[slice]:
-        """A neuron's weights stay together if they share their outcomes."""
+        """Faults that share work stay together: a neuron's weights, a lane's bits."""
         faults, samples = self.faults[places], min(len(self.judge), self.block_samples)
-        spans = {bank: self._span(bank, faults) for bank in self._present}
-        costs = {span: self._cost(bank, len(span)) for bank, span in spans.items() if span}
+        costs = {span: self._cost(bank, len(span)) for bank, span in faults.spans().items()}
         total = sum(len(span) // together * work for span, (together, work) in costs.items())
         piece = min(max(total * samples // _PIECES, _LEAST_WORK), _MOST_WORK)
         for span, (together, work) in costs.items():
@@ -52,26 +49,19 @@ class EmulatedInjector(WordInjector):
 
     def _cost(self, bank: Bank, faults: int) -> tuple[int, int]:
         """How many faults of a bank belong together, and the work of those on one sample."""
-        layers = self.design.network.layers
-        sizes = [layer.weights.size + _VALUE_WORK * layer.neurons for layer in layers]
+        layers, reader = self.design.network.layers, bank.reader
+        sizes = [layer.weights.size + _STEP_WORK * layer.neurons for layer in layers]
+        each = -(-faults // bank.shape[0])
         if bank.kind is SiteKind.LANE:
-            return 1, 4 * sum(sizes) // bank.size + 4 * sum(sizes[1:]) + 1
-        reader = bank.reader
+            return each, (each * sum(sizes[1:]) * 2 + _STEP_WORK * sizes[0] // bank.size) + each
         first = layers[min(reader, len(layers) - 1)].neurons
-        variant = _VALUE_WORK * (first + 4) + sum(sizes[reader + 1 :])
+        variant = _STEP_WORK * (first + 4) + sum(sizes[reader + 1 :])
+        if bank.kind is not SiteKind.WEIGHT:
+            return WIDTH * each, WIDTH * each * variant // 2
         finish = layers[reader - 1].finish
-        if bank.kind is not SiteKind.WEIGHT or finish.high - finish.low >= MAX_LEVELS:
-            return 1, variant
-        together = max(faults // bank.shape[0], 1)
-        return together, together * _LOOK_UP_WORK + variant * min(
-            together, finish.high - finish.low
-        )
+        return each, each * _STEP_WORK + variant * min(each, finish.high - finish.low)
 
     def confirm(self, result: CampaignResult, seconds: float, seed: int) -> Confirmation:
         from .replay import replay
 
         return replay(self.design, self.verilog, self.judge, result, seconds, seed)
-
-
-# The kernels' BLAS. numba would load it on first use, too late for its threads to be limited.
-importlib.import_module("scipy.linalg.cython_blas")

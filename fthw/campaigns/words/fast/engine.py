@@ -1,24 +1,22 @@
 """Tallies any list of single-bit faults on one block of samples."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import assert_never
 
 import numpy as np
 
-from ....core.arrays import Codes
 from ....design.design import Design
-from ....design.faults import FaultList, Mask
+from ....design.faults import FaultList
 from ....design.judge import Judge, Tally
 from ....design.sites import Bank, Role
-from .lanes import in_groups, lane_integer, lane_outputs
-from .outcomes import Variants, allocate
-from .packing import SoundRun, float_type, pack_network, pack_run
-from .tallies import MAX_LEVELS, tally_parameters, tally_values
+from .lanes import Lanes, tally_lanes
+from .packing import Net, Scratch, SoundRun, allocate, float_type, pack_network, pack_run
+from .sharing import Table, tally_shared
+from .simd import WIDTH, padded
+from .tallies import Effects, list_effects, tally_effects, tally_values
 
 _BLOCK_SAMPLES = 1024
-_RUN_SAMPLES = 256  # few enough for a mark's counts, and for a neuron's marks to stay in cache
-_LANE_FAULTS = 16  # judged together, since that step holds Python's lock
+_State = tuple[Net, SoundRun, Scratch]
 
 
 def tally_in_blocks(design: Design, judge: Judge, faults: FaultList) -> Tally:
@@ -33,99 +31,76 @@ class Engine:
     """Keeps the fault-free run of the judge's samples. Threads may share one."""
 
     def __init__(self, design: Design, judge: Judge) -> None:
-        self._design, self._judge = design, judge
+        self._design, self._classes = design, judge.class_count
         sums, values = [], [judge.codes]
         for layer in design.network.layers:
             sums.append(layer.accumulate(values[-1]))
             values.append(layer.finish(sums[-1]))
-        self._first_codes = values[1]
-        self._real = real = float_type(design.network, sums[0])
-        self._net = pack_network(design.network, real)
-        self._runs: dict[int, SoundRun] = {}
-        for first in range(0, len(judge), _RUN_SAMPLES):
-            rows = slice(first, first + _RUN_SAMPLES)
-            parts = [each[rows] for each in sums], [each[rows] for each in values]
-            self._runs[first] = pack_run(judge.take(rows), *parts, real)
+        self._real = float_type(design, sums[0])
+        self._net = pack_network(design.network, self._real)
+        self._run = pack_run(judge, sums, values, self._real)
 
     def tally(self, faults: FaultList) -> Tally:
-        tally = Tally.empty(len(faults), self._judge.class_count)
-        for bank, places in faults.by_bank():
-            places = places[faults.site[places] >= bank.first + self._design.outvoted(bank)]
-            if not len(places):
+        if (faults.site[1:] < faults.site[:-1]).any():
+            order = np.argsort(faults.site)
+            return Tally._make(each[np.argsort(order)] for each in self.tally(faults[order]))
+        tally = Tally.empty(len(faults), self._classes)
+        state = self._net, self._run, allocate(self._net, self._run)
+        for bank, span in faults.spans().items():
+            exposed = faults.site.searchsorted(np.int32(bank.first + self._design.outvoted(bank)))
+            if exposed >= span.stop:
                 continue
-            some = faults[places]
-            words, masks = some.site.astype(np.int64) - bank.first, some.masks(bank.word)
+            mine = slice(exposed, span.stop)
+            some, part = faults[mine], Tally._make(each[mine] for each in tally)
             match bank.role:
                 case Role.PRODUCT | Role.ACCUMULATOR:
-                    part = self._lanes(bank, words, masks)
+                    tally_lanes(*state, self._lanes, bank, some, part)
                 case Role.WEIGHT | Role.BIAS:
-                    excited, part = self._parameters(bank, words, masks)
-                    places = places[excited]
+                    self._parameters(state, bank, some, part)
                 case Role.INPUT | Role.NEURON:
-                    values = self._net.start[bank.reader] + words
-                    part = self._over_runs(tally_values, len(words), 1, bank.reader, values, *masks)
+                    self._values(state, bank, some, part)
                 case _:
                     assert_never(bank.role)
-            tally.add(places, part)
         return tally
 
-    def _parameters(self, bank: Bank, words: Codes, masks: Mask) -> tuple[Codes, Tally]:
-        """Which faults change their word at all, in neuron order, and the tally of those."""
+    def _values(self, state: _State, bank: Bank, faults: FaultList, tally: Tally) -> None:
+        # By bit, then by word: in a vector of low bits, most later neurons stay as they are.
+        keys = faults.bit.astype(np.int64) * bank.size + (faults.site - bank.first)
+        keys, places = np.unique(keys, return_inverse=True)
+        bit, word = np.divmod(np.resize(keys, padded(len(keys))), bank.size)
+        rows = np.arange(3 * len(keys)).reshape(3, -1)
+        kinds = Tally.empty(rows.size, self._classes)
+        tally_values(*state, bank.reader, word, bank.word.wrap(1 << bit), rows, kinds)
+        for mine, every in zip(tally, kinds, strict=True):
+            mine[:] = every[rows[faults.kind, places]]
+
+    def _parameters(self, state: _State, bank: Bank, faults: FaultList, tally: Tally) -> None:
         assert bank.layer is not None
-        layer, is_weight = self._design.network.layers[bank.layer], bank.role is Role.WEIGHT
-        codes, word = self._design.parameters(bank.key)
-        stored = codes.ravel()[words]
-        faulty = word.decode(masks(word.encode(stored)))
-        excited = np.flatnonzero(faulty != stored)
-        excited = excited[np.argsort(words[excited], kind="stable")]
-        stored, faulty, change = stored[excited], faulty[excited], (faulty - stored)[excited]
+        at, room = bank.layer, len(faults) + WIDTH
+        layer, (codes, word) = self._design.network.layers[at], self._design.parameters(bank.key)
+        worth = word.decode(bank.word.wrap(1 << np.arange(bank.word.bits)))
+        bounds = np.zeros(layer.neurons + 1, np.int64)
+        effects = Effects(bounds, *np.zeros((2, room), np.int32), *np.zeros((2, room), self._real))
+        listed = (faults.site - np.int32(bank.first), faults.bit, faults.kind)
+        codes = np.ascontiguousarray(codes).reshape(layer.neurons, -1)
+        list_effects(self._net.layers[at], codes, bank.role is Role.WEIGHT, worth, listed, effects)
 
-        neuron, source = np.divmod(words[excited], layer.inputs if is_weight else 1)
-        if layer.radial:  # (x - c')² - (x - c)² = -2(c' - c)x + (c' - c)(c' + c)
-            factor, offset = -2 * change, change * (faulty + stored)
+        levels, crowd = layer.finish.high - layer.finish.low + 1, np.diff(bounds).max()
+        if bank.role is Role.WEIGHT and 4 * crowd >= levels:
+            # Finding the levels that occur pays where evaluating one takes several layers.
+            every = crowd >= levels * (1 if self._net.layers[at + 1]["last"] else 8)
+            table = Table.empty(levels, crowd)
+            tally_shared(*state, at, effects, self._largest_inputs[at], every, table, tally)
         else:
-            factor, offset = change * is_weight, change * (not is_weight)
-        return excited, self._over_runs(
-            tally_parameters,
-            len(excited),
-            min(layer.finish.high - layer.finish.low + 1, MAX_LEVELS),
-            bank.layer,
-            np.searchsorted(neuron, np.arange(layer.neurons + 1)),
-            self._net.start[bank.layer] + source,
-            factor.astype(self._real),
-            offset.astype(self._real),
-        )
-
-    def _over_runs(
-        self, kernel: Callable[..., None], faults: int, codes: int, *arguments: object
-    ) -> Tally:
-        """Sum a kernel's tallies, giving it room for `codes` variants of each sample."""
-        variants: Variants = allocate(self._net, _RUN_SAMPLES * codes + 1)
-        total = Tally.empty(faults, self._judge.class_count)
-        for first, run in self._runs.items():
-            part = Tally.empty(faults, self._judge.class_count)
-            kernel(self._net, run, *arguments, variants, part)
-            total.add(slice(None), part, first)
-        return total
+            tally_effects(*state, at, effects, tally)
 
     @cached_property
-    def _groups(self) -> tuple[np.ndarray, np.ndarray]:
-        inputs = in_groups(self._judge.codes, lane_integer(self._design.acc_word))
-        return inputs, in_groups(self._first_codes, self._real)
+    def _largest_inputs(self) -> np.ndarray:
+        """As [layers, samples]."""
+        tiles, layers = self._run.tiles, self._net.layers[["first_input", "inputs"]].tolist()
+        parts = (tiles[:, first : first + size] for first, size in layers)
+        return np.array([np.maximum(each.max(axis=1), -each.min(axis=1)).ravel() for each in parts])
 
-    def _lanes(self, bank: Bank, lanes: Codes, masks: Mask) -> Tally:
-        design, tally = self._design, Tally.empty(len(lanes), self._judge.class_count)
-        sound = [np.full(len(lanes), neutral) for neutral in Mask()]
-        both = [*sound, *masks] if bank.role is Role.ACCUMULATOR else [*masks, *sound]
-        rows = np.column_stack(both).astype(lane_integer(design.acc_word))
-        count, bits = design.schedule.lanes, design.acc_word.bits
-        for first in range(0, len(lanes), _LANE_FAULTS):
-            some = slice(first, first + _LANE_FAULTS)
-            outputs = [
-                lane_outputs(
-                    self._net, *self._groups, lane, count, row, bits, design.schedule.voted
-                )
-                for lane, row in zip(lanes[some], rows[some], strict=True)
-            ]
-            tally.add(some, self._judge.tally(np.array(outputs)[:, : len(self._judge)]))
-        return tally
+    @cached_property
+    def _lanes(self) -> Lanes:
+        return Lanes.of(self._design)

@@ -13,8 +13,8 @@ from ....design.checksums import CheckLayer
 from ....design.design import Design
 from ....design.faults import FaultList
 from ....design.sites import Bank, BankKey, Role
-from .lanes import lane_integer, step
-from .outcomes import kernel
+from .lanes import lane_integer, product
+from .simd import WIDTH, cast, item, kernel, load, store, tiled, zeros
 
 _SAMPLES = 1024
 
@@ -41,9 +41,10 @@ class Excitation:
             lane_integer(design.lanes_of(key).acc_word),
         )
         squares = layer.squares if isinstance(layer, CheckLayer) else 0 * bias
-        arrays = (each.astype(integer, "C") for each in (values.T, layer.weights, bias, squares))
-        steps = _steps(*arrays, layer.radial and not key.check)
-        np.bitwise_or.at(seen, design.rows_of(key) % len(seen), steps)
+        arrays = (each.astype(integer, "C") for each in (layer.weights, bias, squares))
+        steps = zeros(integer, layer.neurons, 4, WIDTH)
+        _steps(tiled(values, integer), *arrays, layer.radial and not key.check, steps)
+        np.bitwise_or.at(seen, design.rows_of(key) % len(seen), np.bitwise_or.reduce(steps, axis=2))
 
     def excited(self, faults: FaultList) -> NDArray[np.bool_]:
         excited = np.zeros(len(faults), np.bool_)
@@ -69,24 +70,20 @@ class Excitation:
 
 
 @kernel
-def _steps(inputs: Any, weights: Any, bias: Any, squares: Any, radial: bool) -> Any:
+def _steps(tiles: Any, weights: Any, bias: Any, squares: Any, radial: bool, seen: Any) -> None:
     """Per neuron, the bits ever 1 and ever 0 in its products, then in its running sums."""
-    seen = np.empty((len(weights), 4), inputs.dtype)
-    whole, acc = inputs.dtype.type, np.empty(inputs.shape[1], inputs.dtype)
     for j in range(len(weights)):
-        for s in range(len(acc)):
-            acc[s] = bias[j]
-        product_any, product_all, acc_any, acc_all = whole(0), whole(-1), bias[j], bias[j]
-        for i in range(len(inputs)):
-            x, weight = inputs[i], weights[j, i]
-            for s in range(len(acc)):
-                total = whole(
-                    step(acc[s], x[s], weight + squares[j] * x[s], radial, (-1, 0, -1, 0))
-                )
-                product, acc[s] = whole(total - acc[s]), total
-                product_any = whole(product_any | product)
-                product_all = whole(product_all & product)
-                acc_any, acc_all = whole(acc_any | total), whole(acc_all & total)
-        seen[j, 0], seen[j, 1] = product_any, ~product_all
-        seen[j, 2], seen[j, 3] = acc_any, ~acc_all
-    return seen
+        start = cast(bias[j], tiles.dtype)
+        product_ones, product_zeros, ones, zeros = start * 0, start * 0, start, start ^ -1
+        for group in range(len(tiles)):
+            sums = start
+            for i in range(tiles.shape[1]):
+                x = load(tiles, group, i)
+                word = product(x, x * item(squares, j) + item(weights, j, i), radial)
+                product_ones, product_zeros = product_ones | word, product_zeros | word ^ -1
+                sums += word
+                ones, zeros = ones | sums, zeros | sums ^ -1
+        store(product_ones, seen, j, 0)
+        store(product_zeros, seen, j, 1)
+        store(ones, seen, j, 2)
+        store(zeros, seen, j, 3)

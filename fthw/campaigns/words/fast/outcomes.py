@@ -1,176 +1,210 @@
 """The one question that the fast campaign asks: what if this value of this sample were that code?
 
-Such a case is a variant. Its outcome is a mark, which packs three counts so that marks can be
-summed: changed, failed, and the change in right answers. A regression's change in error is kept
-beside it.
+It is asked of a vector of such variants at once, all of one sample. They share that sample's sums,
+so each layer adds only what the changed codes add, and passes over neurons that stay as they are.
+An outcome is three vectors: whether an output changed, whether that failed, and the gain in score.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....core.compiling import cached, inner
-from .packing import Floats, Net, SoundRun
-
-COUNT_BITS = 10
-CHANGED, FAILED, RIGHT = 1, 1 << COUNT_BITS, 1 << 2 * COUNT_BITS
-_SCRATCH_VALUES = 1 << 13  # variants go through the layers in groups that stay in cache
-
-# None of these flags reorders arithmetic; they let comparisons become vector minima and maxima.
-_SHARED: Any = {
-    "fastmath": {"nnan", "ninf", "nsz"},
-    "error_model": "numpy",
-}
-kernel = cached(**_SHARED)
-part = inner(**_SHARED)
-
-
-class Variants(NamedTuple):
-    sample: np.ndarray
-    code: Floats
-    mark: np.ndarray
-    gain: np.ndarray
-    here: Floats  # scratch for one layer's values, and for the next layer's
-    there: Floats
+from .packing import ABOVE, BELOW, CLASSES, LABELS, STEEPEST, Net, Scratch, SoundRun
+from .simd import (
+    WIDTH,
+    Vector,
+    bits,
+    cast,
+    floor,
+    gather,
+    item,
+    largest,
+    load,
+    lowest_one,
+    part,
+    rint,
+    store,
+    where,
+)
 
 
-def allocate(net: Net, capacity: int) -> Variants:
-    real = net.weights.dtype
-    scratch = max(_SCRATCH_VALUES, 64 * int(np.diff(net.start)[1:].max()))
-    kinds = (np.int32, real, np.int32, np.float64)
-    sample, code, mark, gain = (np.zeros(capacity, kind) for kind in kinds)
-    return Variants(sample, code, mark, gain, np.zeros(scratch, real), np.zeros(scratch, real))
+class Rule(NamedTuple):
+    """A layer's activation as plain values, which the compiler can keep in registers."""
+
+    bent: bool
+    even: bool
+    half: Any
+    low: Any
+    high: Any
+    tabled: bool
+    level_zero: int
 
 
 @part
-def level(acc: Any, up: Any, down: Any, half: Any, even: Any, low: Any, high: Any) -> Any:
-    scaled = acc * (down if acc < 0 else up)
-    return min(max(np.rint(scaled) if even else np.floor(scaled + half), low), high)
+def rule_of(of: Any) -> Rule:
+    return Rule(of.bent, of.even, of.half, of.low, of.high, of.tabled, of.level_zero)
+
+
+@part
+def scaled(sums: Vector, rule: Rule, below: Any, above: Any) -> Vector:
+    """Levels, before they are rounded and saturated."""
+    return (sums * where(sums < 0, below, above) if rule.bent else sums * above) + rule.half
+
+
+@part
+def settled(levels: Vector, rule: Rule) -> Vector:
+    levels = where(levels > rule.low, levels, rule.low)
+    levels = where(levels < rule.high, levels, rule.high)
+    return rint(levels) if rule.even else floor(levels)
+
+
+@part
+def looked_up(levels: Vector, rule: Rule, tables: Any) -> Vector:
+    return gather(tables, rule.level_zero, cast(levels, np.int32)) if rule.tabled else levels
+
+
+@part
+def codes_of(net: Net, rule: Rule, neuron: int, sums: Vector) -> Vector:
+    levels = scaled(sums, rule, item(net.slopes, BELOW, neuron), item(net.slopes, ABOVE, neuron))
+    return looked_up(settled(levels, rule), rule, net.tables)
+
+
+@part
+def _list_change(scratch: Scratch, count: int, k: int, change: Vector) -> int:
+    store(change, scratch.changes, count)
+    scratch.moved[np.uint64(count)] = k
+    return count + (bits(change != 0) != 0)
+
+
+@part
+def activate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int) -> int:
+    """From the sums of layer `at`, list the changes to its codes. Returns how many there are."""
+    layer, count = net.layers[at], 0
+    rule, first = rule_of(layer), layer.first_neuron
+    for k in range(layer.neurons):
+        codes = codes_of(net, rule, first + k, load(scratch.sums, k))
+        count = _list_change(scratch, count, k, codes - item(run.values, s, net.inputs + first + k))
+    return count
+
+
+@part
+def _activate_in_reach(
+    net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, factor: Vector, offset: Vector
+) -> int:
+    """The same for `evaluate`'s first layer, where a bound rules out most neurons at a glance."""
+    layer, count, most, shift = net.layers[at], 0, largest(factor), largest(offset)
+    rule, first, neurons = rule_of(layer), layer.first_neuron, layer.neurons
+    for start in range(0, neurons, 64):
+        awake = 0
+        for k in range(start, min(start + 64, neurons), WIDTH):
+            below, above = load(net.slopes, BELOW, first + k), load(net.slopes, ABOVE, first + k)
+            levels = scaled(load(run.sums, s, first + k), rule, below, above)
+            reach = load(scratch.heaviest, k) * most + shift
+            reach *= load(net.slopes, STEEPEST, first + k)
+            moves = bits(settled(levels - reach, rule) != settled(levels + reach, rule))
+            awake |= (moves & ((1 << min(neurons - k, WIDTH)) - 1)) << (k - start)
+        while awake:
+            k = start + lowest_one(awake)
+            sums = factor * load(scratch.fan_out, k) + (offset + item(run.sums, s, first + k))
+            sound = item(run.values, s, net.inputs + first + k)
+            count = _list_change(scratch, count, k, codes_of(net, rule, first + k, sums) - sound)
+            awake &= awake - 1
+    return count
+
+
+@part
+def accumulate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, count: int) -> None:
+    """The sums of layer `at`: the kept ones, plus what the listed changes add."""
+    layer, weights, changes, moved = net.layers[at], net.weights, scratch.changes, scratch.moved
+    neurons, first, start = layer.neurons, layer.first_neuron, layer.first_weight
+    for k in range(neurons):
+        store(item(run.sums, s, first + k), scratch.sums, k)
+    for spare in range(3):
+        store(0, changes, count + spare)
+        moved[count + spare] = 0
+    # Four changes at a time keep each sum in a register for longer.
+    for i in range(0, count, 4):
+        a, b = load(changes, i), load(changes, i + 1)
+        c, d = load(changes, i + 2), load(changes, i + 3)
+        at_a, at_b = start + item(moved, i) * neurons, start + item(moved, i + 1) * neurons
+        at_c, at_d = start + item(moved, i + 2) * neurons, start + item(moved, i + 3) * neurons
+        for k in range(neurons):
+            sums = load(scratch.sums, k) + a * item(weights, at_a + k) + b * item(weights, at_b + k)
+            store(sums + c * item(weights, at_c + k) + d * item(weights, at_d + k), scratch.sums, k)
 
 
 @part
 def evaluate(
-    net: Net, run: SoundRun, layer: int, value: int, variants: Variants, count: int
-) -> None:
-    """Mark the first `count` variants of `value`, which `layer` reads (or which is an output)."""
-    layers = len(net.low)
-    widest = net.start[-1] - net.start[-2]
-    for later in range(layer, layers):
-        widest = max(widest, net.start[later + 2] - net.start[later + 1])
-    group = len(variants.here) // widest
-    for first in range(0, count, group):
-        samples = variants.sample[first : min(first + group, count)]
-        here, there = variants.here, variants.there
-        rows = _moved(net, run, layer, value, samples, variants.code[first:], here)
-        for later in range(layer, layers):
-            start, end = net.start[later + 1], net.start[later + 2]
-            if later > layer:
-                here, there = there, here
-                sums = here[: len(samples) * (end - start)].reshape(len(samples), end - start)
-                rows = np.dot(rows, weights_of(net, later), sums)
-            _activate(net, later, rows, later > layer)
-        if run.multi_label:
-            _judge_labels(run, samples, rows, variants.mark[first:])
-        elif run.classifies:
-            _judge_classes(run, samples, rows, variants.mark[first:])
+    net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, factor: Vector, offset: Vector
+) -> Any:
+    """The outcome if the sums of layer `at` gain `factor * scratch.fan_out + offset`."""
+    layer = net.layers[at]
+    if layer.last:
+        first = layer.first_neuron
+        for k in range(layer.neurons):
+            sums = factor * load(scratch.fan_out, k) + (offset + item(run.sums, s, first + k))
+            store(sums, scratch.sums, k)
+    else:
+        count = _activate_in_reach(net, run, scratch, s, at, factor, offset)
+        while True:
+            if not count:
+                return unchanged()
+            at += 1
+            accumulate(net, run, scratch, s, at, count)
+            if net.layers[at].last:
+                break
+            count = activate(net, run, scratch, s, at)
+    return judge(net, run, scratch, s, at, net.layers[at].raw)
+
+
+@part
+def fan_out(net: Net, scratch: Scratch, at: int, inputs: Vector) -> None:
+    """Prepare `evaluate` for variants that move these inputs of layer `at`."""
+    layer = net.layers[at]
+    for k in range(layer.neurons):
+        weights = gather(net.weights, layer.first_weight + k, inputs * layer.neurons)
+        store(weights, scratch.fan_out, k)
+        scratch.heaviest[k] = largest(weights)
+
+
+@part
+def unchanged() -> Any:
+    nothing = cast(0, np.float64)
+    return nothing != 0, nothing != 0, nothing
+
+
+@part
+def judge(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, raw: bool) -> Any:
+    """The outcome, from the sums of the last layer. If `raw`, they are its codes already."""
+    layer, codes = net.layers[at], scratch.sums
+    outputs, rule, first = layer.neurons, rule_of(layer), layer.first_neuron
+    for k in range(0 if raw else outputs):
+        store(codes_of(net, rule, first + k, load(codes, k)), codes, k)
+    first = run.values.shape[1] - outputs
+    changed, failed, gain = unchanged()
+    if run.task == CLASSES:
+        best = load(codes, 0)
+        choice = where(best > 0, np.int32(outputs == 1), 0)
+        for k in range(outputs):
+            code = load(codes, k)
+            changed |= code != item(run.values, s, first + k)
+            choice, best = where(code > best, k, choice), where(code > best, code, best)
+        was, label = item(run.classes, s), item(run.truth, s, 0)
+        return changed, choice != was, where(choice == label, 1.0, 0.0) - np.float64(was == label)
+    wrong, was_right = failed, True
+    for k in range(outputs):
+        code, was, truth = load(codes, k), item(run.values, s, first + k), item(run.truth, s, k)
+        changed |= code != was
+        if run.task == LABELS:
+            label = where(code > 0, np.int32(1), 0)
+            failed |= label != np.int32(was > 0)
+            wrong |= label != truth
+            was_right &= np.int32(was > 0) == truth
         else:
-            _judge_values(run, samples, rows, variants.mark[first:], variants.gain[first:])
-
-
-@part
-def weights_of(net: Net, layer: int) -> Floats:
-    flat = net.weights[net.weight_start[layer] : net.weight_start[layer + 1]]
-    return flat.reshape(net.start[layer + 1] - net.start[layer], -1)
-
-
-@part
-def _moved(
-    net: Net, run: SoundRun, layer: int, value: int, samples: Any, codes: Floats, scratch: Floats
-) -> Floats:
-    """The sums of `layer` for each variant: the kept ones, plus what the one value changes."""
-    is_output = layer == len(net.low)
-    start = net.start[layer + 1 - is_output]
-    width = net.start[layer + 2 - is_output] - start
-    rows = scratch[: len(samples) * width].reshape(len(samples), width)
-    first = np.uint64(start)  # unsigned, or numba's check for negative indices stops vectorising
-    if is_output:
-        for v, s in enumerate(samples):
-            for k in range(np.uint64(width)):
-                rows[v, k] = run.values[s, first + k]
-            rows[v, value - start] = codes[v]
-        return rows
-    weights = weights_of(net, layer)[value - net.start[layer]]
-    radial = net.radial and layer == 0
-    for v, s in enumerate(samples):
-        was = run.values[s, value]
-        change = codes[v] - was
-        # (x' - c)² - (x - c)² = -2(x' - x)c + (x' - x)(x' + x)
-        factor = -(change + change) if radial else change
-        offset = change * (codes[v] + was) if radial else change - change
-        for k in range(np.uint64(width)):
-            rows[v, k] = run.sums[s, first + k] + factor * weights[k] + offset
-    return rows
-
-
-@part
-def _activate(net: Net, layer: int, rows: Floats, add_bias: bool) -> None:
-    start, end = net.start[layer + 1], net.start[layer + 2]
-    bias, up, down = net.bias[start:end], net.up[start:end], net.down[start:end]
-    half, even, low, high = net.half[layer], net.even[layer], net.low[layer], net.high[layer]
-    if net.raw_output and layer == len(net.low) - 1:
-        for v in range(len(rows) * add_bias):
-            for k in range(len(bias)):
-                rows[v, k] += bias[k]
-        return
-    for v in range(len(rows)):
-        for k in range(len(bias)):
-            acc = rows[v, k] + bias[k] if add_bias else rows[v, k]
-            rows[v, k] = level(acc, up[k], down[k], half, even, low, high)
-    if net.tabled[layer]:
-        flat, zero = rows.reshape(-1), net.table_start[layer]
-        for at in range(len(flat)):
-            flat[at] = net.tables[np.uint64(zero + int(flat[at]))]
-
-
-@part
-def _judge_classes(run: SoundRun, samples: Any, rows: Floats, marks: Any) -> None:
-    outputs = np.uint64(rows.shape[1])
-    first = np.uint64(run.values.shape[1]) - outputs
-    for v, s in enumerate(samples):
-        was = run.decision[s]
-        leader, changed, rivals = rows[v, was if outputs > 1 else 0], False, 0
-        for k in range(outputs):
-            changed |= rows[v, k] != run.values[s, first + k]
-            rivals += rows[v, k] >= leader
-        now = int(leader > 0) if outputs == 1 else was if rivals == 1 else np.argmax(rows[v])
-        right = int(now == run.label[s, 0]) - int(was == run.label[s, 0])
-        marks[v] = changed * CHANGED + (now != was) * FAILED + right * RIGHT
-
-
-@part
-def _judge_labels(run: SoundRun, samples: Any, rows: Floats, marks: Any) -> None:
-    first = run.values.shape[1] - rows.shape[1]
-    for v, s in enumerate(samples):
-        changed, failed, is_right, was_right = False, False, True, True
-        for k in range(rows.shape[1]):
-            now, was = rows[v, k], run.values[s, first + k]
-            changed |= now != was
-            failed |= (now > 0) != (was > 0)
-            is_right &= int(now > 0) == run.label[s, k]
-            was_right &= int(was > 0) == run.label[s, k]
-        marks[v] = changed * CHANGED + failed * FAILED + (int(is_right) - int(was_right)) * RIGHT
-
-
-@part
-def _judge_values(run: SoundRun, samples: Any, rows: Floats, marks: Any, gains: Any) -> None:
-    outputs = np.uint64(rows.shape[1])
-    first = np.uint64(run.values.shape[1]) - outputs
-    for v, s in enumerate(samples):
-        changed, failed, gain = False, False, 0.0
-        for k in range(outputs):
-            codes = np.float64(rows[v, k]) - run.values[s, first + k]
-            changed |= codes != 0
-            failed |= abs(codes) > run.slack[k]
-            moved = codes * run.units[k]
-            gain += moved * (moved + 2 * run.error[s, k])
-        marks[v], gains[v] = changed * CHANGED + failed * FAILED, gain / outputs
+            moved, slack = cast(code, np.float64) - was, item(run.slack, k)
+            failed |= (moved > slack) | (moved < -slack)
+            moved *= item(run.units, k)
+            gain += moved * (moved + 2 * truth)
+    if run.task == LABELS:
+        return changed, failed, where(wrong, 0.0, 1.0) - np.float64(was_right)
+    return changed, failed, gain * (1 / outputs)

@@ -1,7 +1,7 @@
 """A network and its fault-free run as the flat float arrays that the kernels read.
 
 Every number is a whole one, or one times a power of two, and small enough for its float type to
-hold exactly. Floats are used because their arithmetic vectorises at any width.
+hold exactly. Floats are used because every processor multiplies and adds them in one instruction.
 """
 
 from collections.abc import Sequence
@@ -13,51 +13,68 @@ from numpy.typing import NDArray
 from ....core.arrays import Codes, Reals
 from ....core.formats import Rounding
 from ....core.quantized import QuantizedLayer, QuantizedNetwork
+from ....design.design import Design
 from ....design.judge import Judge
+from .simd import WIDTH, padded, tiled, zeros
 
 Floats = NDArray[Any]  # float32 where that is exact, else float64
+CLASSES, LABELS, VALUES = range(3)  # what the outputs stand for
+BELOW, ABOVE, STEEPEST = range(3)  # slopes for sums below 0, for the rest, and the larger size
+_EXACT = 1 << 23  # a float32 holds the whole numbers up to here, and their halves
 
 
 class Net(NamedTuple):
-    """Values are numbered inputs first, then layer by layer; layer l reads from `start[l]` on."""
+    """Neurons are numbered through all layers. One more layer passes the outputs on as they are."""
 
-    start: Codes
-    weight_start: Codes
+    layers: np.ndarray  # see `_layer_records`
+    inputs: int  # values are numbered too: the inputs, then the neurons
     weights: Floats  # each layer's as [inputs, neurons]
-    bias: Floats  # per value, like the next two
-    up: Floats  # level = round(acc * up), or acc * down where acc is negative
-    down: Floats
-    low: Floats  # per layer, like the next four
-    high: Floats
-    half: Floats  # added before the floor
-    even: NDArray[np.bool_]  # round half to even instead
-    table_start: Codes  # where level 0 is in `tables`
-    tabled: NDArray[np.bool_]
+    slopes: Floats  # per neuron, what a step of its sum adds to its level: three rows, named above
     tables: Floats
-    radial: bool
-    raw_output: bool  # the last layer has no activation
 
 
 class SoundRun(NamedTuple):
-    """The fault-free run of a few samples, and what to judge outputs by."""
+    """The fault-free run of some samples, and what to judge outputs by."""
 
-    sums: Floats  # [samples, values]
+    sums: Floats  # [samples, neurons], with room to read a vector from any neuron on
     values: Floats  # [samples, values]
-    columns: Floats  # the same as [values, samples]
-    classifies: bool
-    multi_label: bool
-    decision: Codes  # `Judge.classes`
-    label: Codes  # as [samples, 1], or [samples, outputs] if multi-label; -1 with no labels
+    tiles: Floats  # the same as [groups of samples, values, samples of the group]
+    task: int
+    classes: Codes  # `Judge.classes`
+    truth: Reals  # per sample: its class, its labels, or its errors in target units; see `units`
     slack: Reals  # per output, like the next
-    units: Reals  # zero with no labels
-    error: Reals  # [samples, outputs], in target units
+    units: Reals  # with no labels these are 0, and a classifier's truth is -1
 
 
-def float_type(network: QuantizedNetwork, first_sums: Codes) -> type:
-    """float32 if no sum under one fault can outgrow it."""
-    for number, layer in enumerate(network.layers):
+class Scratch(NamedTuple):
+    """One thread's vectors."""
+
+    fan_out: Floats  # per neuron of a layer, its weights for the values that are moved
+    heaviest: Floats  # the largest magnitude in each of those
+    sums: Floats  # per neuron of a layer
+    changes: Floats  # of the codes of those neurons that changed,
+    moved: Codes  # which are these
+    marks: NDArray[np.int32]  # per kind of fault and sample: see `tallies.note`
+    gains: Reals  # per kind of fault
+
+
+def allocate(net: Net, run: SoundRun) -> Scratch:
+    room, real = int(net.layers["neurons"].max()) + WIDTH, net.weights.dtype
+    fan_out, sums, changes = zeros(real, 3, room, WIDTH)
+    heaviest, moved = np.zeros(room, real), np.zeros(room, np.int64)
+    marks, gains = np.zeros((3, padded(len(run.sums))), np.int32), np.zeros((3, WIDTH))
+    return Scratch(fan_out, heaviest, sums, changes, moved, marks, gains)
+
+
+def float_type(design: Design, first_sums: Codes) -> type:
+    """float32 if no sum under one fault can outgrow it, or a lane's only where levels saturate."""
+    for number, layer in enumerate(design.network.layers):
+        finish = layer.finish
         reach = (np.abs(first_sums).max() if number == 0 else _reach(layer)) + _one_fault(layer)
-        if max(int(reach) * layer.finish.largest_odd_gain, layer.output_word.max) >= 1 << 23:
+        exact, slopes = _EXACT // finish.largest_odd_gain, np.abs(finish.factors)
+        saturated = exact * slopes[slopes > 0].min() >= max(-finish.low, finish.high)
+        lanes_fit = saturated or design.unrolled or design.acc_word.max < exact
+        if reach >= exact or layer.output_word.max >= _EXACT or not lanes_fit:
             return np.float64
     return np.float32
 
@@ -76,53 +93,60 @@ def _one_fault(layer: QuantizedLayer) -> int:
 
 
 def pack_network(network: QuantizedNetwork, real: type) -> Net:
-    layers, finishes = network.layers, [layer.finish for layer in network.layers]
-
-    def per_value(parts: Sequence[Any]) -> Floats:
-        return np.concatenate([np.zeros(network.sizes[0]), *parts]).astype(real)
-
-    tables = [np.zeros(0) if f.table is None else f.table for f in finishes]
-    table_start = np.cumsum([0, *map(len, tables)])[:-1] - [f.low for f in finishes]
+    layers, passing = network.layers, np.eye(network.sizes[-1])
+    tables = [each.finish.table for each in layers if each.finish.table is not None]
+    slopes = np.hstack([*(each.finish.factors for each in layers), np.zeros((2, WIDTH))])
     return Net(
-        start=np.cumsum([0, *network.sizes]),
-        weight_start=np.cumsum([0, *(layer.weights.size for layer in layers)]),
-        weights=np.concatenate([layer.weights.T.ravel() for layer in layers]).astype(real),
-        bias=per_value(
-            [np.zeros(each.neurons) if each.bias is None else each.bias for each in layers]
-        ),
-        up=per_value([f.factors[1] for f in finishes]),
-        down=per_value([f.factors[0] for f in finishes]),
-        low=np.array([f.low for f in finishes], real),
-        high=np.array([f.high for f in finishes], real),
-        half=np.array([0.5 * (f.rounding is Rounding.HALF_UP) for f in finishes], real),
-        even=np.array([f.rounding is Rounding.HALF_EVEN for f in finishes]),
-        table_start=table_start.astype(np.int64),
-        tabled=np.array([f.table is not None for f in finishes]),
-        tables=np.concatenate(tables).astype(real),
-        radial=layers[0].radial,
-        raw_output=layers[-1].activation is None,
+        layers=_layer_records(network, real),
+        inputs=network.sizes[0],
+        weights=np.concatenate([*(each.weights.T for each in layers), passing], None, dtype=real),
+        slopes=np.vstack([slopes, np.abs(slopes).max(axis=0)], dtype=real),
+        tables=np.concatenate([[], *tables], dtype=real),
     )
+
+
+def _layer_records(network: QuantizedNetwork, real: type) -> np.ndarray:
+    """`level_zero` is a place in the tables. A `bent` layer has two slopes, a `raw` one no
+    activation, and an `even` one rounds half to even; the others add `half` and take the floor.
+    """
+    places = ("inputs", "neurons", "first_input", "first_neuron", "first_weight", "level_zero")
+    flags = ("radial", "last", "raw", "bent", "even", "tabled")
+    kinds = {places: np.int64, ("low", "high", "half"): real, flags: np.bool_}
+    fields = np.dtype([(name, kind) for names, kind in kinds.items() for name in names], align=True)
+    records, sizes = [], network.sizes
+    value = neuron = weight = entry = 0
+    for layer in network.layers:
+        finish, tabled = layer.finish, layer.finish.table is not None
+        half, even = (finish.rounding is mode for mode in (Rounding.HALF_UP, Rounding.HALF_EVEN))
+        records.append(
+            (
+                *(layer.inputs, layer.neurons, value, neuron, weight, entry - finish.low),
+                *(finish.low, finish.high, half / 2),
+                *(layer.radial, layer is network.layers[-1], layer.activation is None),
+                *(finish.gains is not None, even, tabled),
+            )
+        )
+        value, neuron = value + layer.inputs, neuron + layer.neurons
+        weight, entry = weight + layer.weights.size, entry + tabled * (finish.high - finish.low + 1)
+    passing = (sizes[-1], sizes[-1], value, neuron, weight, 0, 0, 0, 0, 0, 1, 1, 0, 0, 0)
+    return np.array([*records, passing], fields)
 
 
 def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real: type) -> SoundRun:
     """`sums` has each layer's accumulators, and `values` the inputs and each layer's codes."""
-    network, truth = judge.network, judge.truth
-    classifies, multi_label = network.schema.classifies, network.schema.multi_label
-    unlabelled = np.full(judge.clean.shape if multi_label else len(judge), -1)
-    label = truth if truth is not None and classifies else unlabelled
-    targets = None if classifies else truth
+    network, schema, truth = judge.network, judge.network.schema, judge.truth
+    if truth is None:
+        truth = np.full(judge.clean.shape, -1.0)
+    elif not schema.classifies:
+        truth = network.decode(judge.clean) - truth
     rows = np.concatenate(values, axis=1, dtype=real)
     return SoundRun(
-        sums=np.concatenate([np.zeros(values[0].shape, real), *sums], axis=1, dtype=real),
+        sums=np.hstack([*sums, values[-1], np.zeros((len(rows), WIDTH))], dtype=real),
         values=rows,
-        columns=np.ascontiguousarray(rows.T),
-        classifies=classifies,
-        multi_label=multi_label,
-        decision=judge.classes,
-        label=np.ascontiguousarray(label.reshape(len(judge), -1)),
+        tiles=tiled(rows, real),
+        task=LABELS if schema.multi_label else CLASSES if schema.classifies else VALUES,
+        classes=judge.classes,
+        truth=truth.reshape(len(judge), -1).astype(np.float64, "C"),
         slack=judge.slack,
-        units=judge.units * (targets is not None),
-        error=np.zeros(judge.clean.shape)
-        if targets is None
-        else network.decode(judge.clean) - targets,
+        units=judge.units * (judge.truth is not None),
     )

@@ -163,15 +163,12 @@ class _Rerun(Emulation):
         on_acc: Mask,
     ) -> Codes:
         from .lanes import lane_integer, lane_sums  # numba is slow to load; only lanes need it
+        from .simd import tiled
 
         if isinstance(layer, CheckLayer) and layer.radial:
             return super().steps(layer, word, x.astype(np.int64), weights, bias, on_product, on_acc)
         integer = lane_integer(word)
-        sums = lane_sums(
-            x.T.astype(integer, order="C"),
-            weights.astype(integer, order="C"),
-            on_acc(bias).astype(integer),
-            layer.radial,
-            np.array([*on_product, *on_acc], integer),
-        )
-        return word.wrap(sums.T.astype(np.int64))
+        sums = tiled(np.broadcast_to(on_acc(bias), (len(x), len(bias))), integer)
+        masks = np.array([*on_product, *on_acc], integer)
+        lane_sums(tiled(x, integer), weights.astype(integer, "C"), layer.radial, masks, sums)
+        return word.wrap(np.concatenate(sums.mT, dtype=np.int64)[: len(x)])

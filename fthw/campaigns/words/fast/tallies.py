@@ -1,246 +1,176 @@
-"""Kernels that tally faults on inputs, neurons, weights and biases, for one `SoundRun` of samples.
+"""Kernels that tally faults on inputs, neurons, weights and biases, a vector of faults at a time.
 
 Each such fault moves one value of the network, so its outcome on a sample is that of a variant.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....core.arrays import Codes
 from ....design.judge import Tally
-from .outcomes import CHANGED, COUNT_BITS, FAILED, Variants, evaluate, kernel, level, part
-from .packing import Floats, Net, SoundRun
+from .outcomes import codes_of, evaluate, fan_out, rule_of
+from .packing import Floats, Net, Scratch, SoundRun
+from .simd import (
+    WIDTH,
+    bits,
+    cast,
+    count_ones,
+    gather,
+    item,
+    kernel,
+    load,
+    lowest_one,
+    part,
+    store,
+    where,
+)
 
-MAX_LEVELS = 1 << 14  # a neuron with more is too fine for its faults to share outcomes
-_FEW_LEVELS = 1024  # going through more pays only for a neuron with many faults
-_COUNT = (1 << COUNT_BITS) - 1
+SA0, SA1, FLIP = range(3)  # as in `BIT_KINDS`
+_BOTH = 1 | 1 << WIDTH
+
+
+class Effects(NamedTuple):
+    """Fault `row[f]` adds `factor[f] * values[source[f]] + offset[f]` to the sum of a neuron.
+
+    Neuron j of the layer has those from `bounds[j]` to `bounds[j + 1]`.
+    """
+
+    bounds: Codes
+    row: np.ndarray
+    source: np.ndarray
+    factor: Floats
+    offset: Floats
+
+
+@part
+def count_changed(tally: Tally, row: int, first: int, samples: int) -> None:
+    """Count in the `samples` from `first` on, given as bits. Earlier ones have been counted."""
+    at = np.uint64(row)
+    if (tally.witness[at] < 0) & (samples != 0):
+        tally.witness[at] = first + lowest_one(samples)
+    tally.changed[at] += count_ones(samples)
+
+
+@part
+def count_failed(tally: Tally, classes: Codes, row: int, first: int, samples: int) -> None:
+    at = np.uint64(row)
+    while samples:
+        s = first + lowest_one(samples)
+        if not tally.failed[at]:
+            tally.witness[at] = s
+        tally.failed[at] += 1
+        tally.failed_by_class[at, np.uint64(item(classes, s))] += 1
+        samples &= samples - 1
+
+
+@part
+def note(scratch: Scratch, kind: int, s: int, outcome: Any, counted: Any) -> None:
+    """Keep a sample's outcome for the `counted` variants: a bit each for changed, then failed."""
+    changed, failed, gain = outcome
+    scratch.marks[kind, s] = (bits(changed) | bits(failed) << WIDTH) & bits(counted) * _BOTH
+    store(load(scratch.gains, kind) + where(counted, gain, 0), scratch.gains, kind)
+
+
+@part
+def count_noted(
+    tally: Tally, classes: Codes, scratch: Scratch, kind: int, rows: Any, start: int, end: int
+) -> None:
+    """Count what was noted for a vector of faults, those at `rows[start:end]`, and clear it."""
+    for f in range(min(end - start, WIDTH)):
+        row = item(rows, start + f)
+        for first in range(0, len(classes), WIDTH):
+            marks = load(scratch.marks, kind, first) >> f
+            count_changed(tally, row, first, bits(marks & 1 != 0))
+            count_failed(tally, classes, row, first, bits(marks & 1 << WIDTH != 0))
+        tally.gain[row] = scratch.gains[kind, f]
+    store(0, scratch.gains, kind)
+    for first in range(0, len(classes), WIDTH):
+        store(0, scratch.marks, kind, first)
 
 
 @kernel
 def tally_values(
     net: Net,
     run: SoundRun,
-    layer: int,
-    values: Any,
-    keep: Any,
-    toggle: Any,
-    variants: Variants,
+    scratch: Scratch,
+    at: int,
+    inputs: Codes,
+    toggles: Codes,
+    rows: Any,
     tally: Tally,
 ) -> None:
-    """Fault f masks `values[f]`, which `layer` reads."""
-    codes = np.empty_like(run.columns[0])
-    for f, value in enumerate(values):
-        for s, code in enumerate(run.columns[value]):
-            codes[s] = (int(code) & keep[f]) ^ toggle[f]
-        _tally_codes(net, run, layer, value, codes, variants, tally, f)
+    """Faults on the bits `toggles` of those inputs of layer `at`. `rows` is as [bits, kinds].
 
-
-@part
-def _tally_codes(
-    net: Net,
-    run: SoundRun,
-    layer: int,
-    value: int,
-    codes: Floats,
-    variants: Variants,
-    tally: Tally,
-    f: int,
-) -> None:
-    """Fault f gives `value` these codes, one per sample."""
-    count = np.int64(0)  # a plain 0 would have `evaluate` compiled for that value too
-    for s, was in enumerate(run.columns[value]):
-        variants.sample[count], variants.code[count] = s, codes[s]
-        count += codes[s] != was
-    evaluate(net, run, layer, value, variants, count)
-    total = variants.mark[:count].sum()
-    wanted = _count(tally, f, total, 0.0 if run.classifies else variants.gain[:count].sum())
-    for v in range(count if wanted == FAILED else 0):
-        failed = variants.mark[v] >> COUNT_BITS & 1
-        tally.failed_by_class[f, run.decision[variants.sample[v]]] += failed
-    for v in range(count if wanted else 0):
-        if variants.mark[v] & wanted:
-            tally.witness[f] = variants.sample[v]
-            return
-
-
-@part
-def _count(tally: Tally, f: int, marks: Any, gain: float) -> int:
-    """Store a sum of marks. Returns the mark that the witness must have, or 0 if there is none."""
-    changed, failed = marks & _COUNT, (marks >> COUNT_BITS) & _COUNT
-    tally.changed[f], tally.failed[f] = changed, failed
-    tally.gain[f] = gain + (marks >> 2 * COUNT_BITS)
-    return FAILED if failed else CHANGED if changed else 0
+    On each sample a stuck bit is either flipped or sound, so one variant serves every kind.
+    """
+    layer, real, size = net.layers[at], run.values.dtype, rows.shape[1]
+    for start in range(0, size, WIDTH):
+        some, toggle = load(inputs, start), load(toggles, start)
+        fan_out(net, scratch, at, some)
+        for s in range(len(run.values)):
+            was = gather(run.values, s, layer.first_input, some)
+            codes = cast(was, np.int64)
+            change = cast((codes ^ toggle) - codes, real)
+            if layer.radial:  # (x' - c)² - (x - c)² = -2(x' - x)c + (x' - x)(x' + x)
+                factor, offset = change * -2, change * (was + was + change)
+            else:
+                factor, offset = change, change * 0
+            outcome = evaluate(net, run, scratch, s, at, factor, offset)
+            for kind in range(3):  # a fault is excited unless the bit has its value
+                note(scratch, kind, s, outcome, where(codes & toggle != 0, SA1, SA0) != kind)
+        for kind in range(3):
+            count_noted(tally, run.classes, scratch, kind, rows[kind], start, size)
 
 
 @kernel
-def tally_parameters(
-    net: Net,
-    run: SoundRun,
-    layer: int,
-    bounds: Any,
-    source: Any,
-    factor: Floats,
-    offset: Floats,
-    variants: Variants,
-    tally: Tally,
+def list_effects(
+    layer: Any, codes: Codes, is_weight: bool, worth: Codes, faults: Any, effects: Effects
 ) -> None:
-    """Fault f adds `factor[f] * values[source[f]] + offset[f]` to one neuron's sum.
+    """List the faults that change their word. `faults` are in order, as (word, bit, kind).
 
-    Neuron j of `layer` has the faults from `bounds[j]` to `bounds[j + 1]`.
+    `codes` is as [neurons, words], and `worth` is what setting each bit adds to a word as read.
     """
-    samples, half, even = len(run.values), net.half[layer], net.even[layer]
-    low, high = net.low[layer], net.high[layer]
-    span = int(high - low) + 1
-    shared = span <= MAX_LEVELS
-    marks = np.empty((samples, span if shared else 0), np.int32)
-    gains = np.empty((samples, span if shared and not run.classifies else 0))
-    levels = np.empty(samples, run.values.dtype)
-    largest_input = np.empty_like(levels)
-    for s in range(samples):
-        largest_input[s] = np.abs(run.values[s, net.start[layer] : net.start[layer + 1]]).max()
-
-    for j in range(len(bounds) - 1):
-        value, first, end = net.start[layer + 1] + j, bounds[j], bounds[j + 1]
-        if first == end:
-            continue
-        sums = run.sums[:, value].copy()
-        rule = (net.up[value], net.down[value], half, even, low, high)
-        faults = (source[first:end], factor[first:end], offset[first:end])
-        if shared and end - first >= (16 if span <= _FEW_LEVELS else span // 16):
-            reach = _reach(run, sums, largest_input, faults, rule, marks, levels)
-            _mark_levels(net, run, layer, value, reach, marks, gains, variants)
-            _look_up(run, sums, faults, rule, reach, marks, gains, levels, tally, first)
-            continue
-        for f in range(first, end):
-            _levels(sums, run.columns[source[f]], factor[f], offset[f], rule, levels)
-            for s in range(samples if net.tabled[layer] else 0):
-                levels[s] = net.tables[net.table_start[layer] + int(levels[s])]
-            _tally_codes(net, run, layer + 1, value, levels, variants, tally, f)
-
-
-@part
-def _levels(sums: Floats, x: Floats, factor: Any, offset: Any, rule: Any, levels: Floats) -> None:
-    up, down, half, even, low, high = rule
-    for s in range(len(sums)):
-        levels[s] = level(sums[s] + factor * x[s] + offset, up, down, half, even, low, high)
-
-
-@part
-def _reach(
-    run: SoundRun,
-    sums: Floats,
-    largest_input: Floats,
-    faults: Any,
-    rule: Any,
-    marks: Any,
-    levels: Floats,
-) -> Any:
-    """Per sample, the first and last column of `marks` in reach; those needed are set to 1."""
-    (source, factor, offset), low = faults, rule[4]
-    reach = np.empty((2, len(sums)), np.int64)
-    for side, sign in enumerate((-1, 1)):
-        most = np.array([sign * np.abs(factor).max(), sign * np.abs(offset).max()], sums.dtype)
-        _levels(sums, largest_input, most[0], most[1], rule, levels)
-        for s in range(len(sums)):
-            reach[side, s] = int(levels[s] - low)
-    # With a negative slope the levels fall until the sum is 0, and rise from there.
-    for s in range(len(sums) if rule[1] < 0 else 0):
-        reach[0, s], reach[1, s] = int(min(max(0, low), rule[5]) - low), reach[:, s].max()
-    # With many more faults than levels, finding those that occur would cost more than it saves.
-    crowded = len(source) >= 4 * marks.shape[1]
-    for s in range(len(sums)):
-        marks[s, reach[0, s] : reach[1, s] + 1] = crowded
-    for f in range(0 if crowded else len(source)):
-        _levels(sums, run.columns[source[f]], factor[f], offset[f], rule, levels)
-        for s in range(len(sums)):
-            marks[s, np.uint32(levels[s] - low)] = 1
-    return reach
-
-
-@part
-def _mark_levels(
-    net: Net,
-    run: SoundRun,
-    layer: int,
-    value: int,
-    reach: Any,
-    marks: Any,
-    gains: Any,
-    variants: Variants,
-) -> None:
-    """Replace each 1 in `marks` by the outcome of that level, evaluating each code once."""
-    low, count = int(net.low[layer]), np.int64(0)
-    for s in range(len(marks)):
-        clean = previous = run.values[s, value]
-        for at in range(reach[0, s], reach[1, s] + 1):
-            if marks[s, at]:
-                code = (
-                    net.tables[net.table_start[layer] + low + at] if net.tabled[layer] else low + at
+    (words, bit, kind), (neurons, each), f, size = faults, codes.shape, 0, 0
+    for j in range(neurons):
+        while f < len(words) and item(words, f) < (j + 1) * each:
+            i = item(words, f) - j * each
+            code = item(codes, j, i)
+            is_set = code >> item(bit, f) & 1
+            change, at = item(worth, item(bit, f)) * (1 - 2 * is_set), np.uint64(size)
+            effects.row[at], effects.source[at] = f, layer.first_input + i
+            if layer.radial:  # (x - c')² - (x - c)² = -2(c' - c)x + (c' - c)(c' + c)
+                effects.factor[at], effects.offset[at] = -2 * change, change * (2 * code + change)
+            else:
+                effects.factor[at], effects.offset[at] = (
+                    change * is_weight,
+                    change * (1 - is_weight),
                 )
-                if code != clean and code != previous:
-                    variants.sample[count], variants.code[count] = s, code
-                    previous, count = variants.code[count], count + 1
-                marks[s, at] = 0 if code == clean else count  # for now, 1 + the variant
-    evaluate(net, run, layer + 1, value, variants, count)
-    for s in range(len(marks)):
-        for at in range(reach[0, s], reach[1, s] + 1):
-            v = marks[s, at] - 1
-            marks[s, at] = 0 if v < 0 else variants.mark[v]
-            if not run.classifies:
-                gains[s, at] = 0 if v < 0 else variants.gain[v]
+            size += (item(kind, f) != is_set) & (change != 0)
+            f += 1
+        effects.bounds[j + 1] = size
 
 
-@part
-def _look_up(
-    run: SoundRun,
-    sums: Floats,
-    faults: Any,
-    rule: Any,
-    reach: Any,
-    marks: Any,
-    gains: Any,
-    levels: Floats,
-    tally: Tally,
-    first: int,
+@kernel
+def tally_effects(
+    net: Net, run: SoundRun, scratch: Scratch, at: int, effects: Effects, tally: Tally
 ) -> None:
-    """Tally each fault from the marks of the levels that it leads to."""
-    (source, factor, offset), low = faults, rule[4]
-    quiet_from, quiet_to, eventful = _quiet_levels(run, reach, marks, low)
-    for f in range(len(source)):
-        _levels(sums, run.columns[source[f]], factor[f], offset[f], rule, levels)
-        total, gain = np.int32(0), 0.0
-        for s in range(len(levels)):
-            total = np.int32(total + ((levels[s] < quiet_from[s]) | (levels[s] > quiet_to[s])))
-        for s in eventful:
-            total += marks[s, np.uint32(levels[s] - low)]
-        for s in range(0 if run.classifies else len(levels)):
-            gain += gains[s, np.uint32(levels[s] - low)]
-        wanted = _count(tally, first + f, total, gain)
-        for s in eventful[: len(eventful) * (wanted == FAILED)]:
-            failed = marks[s, np.uint32(levels[s] - low)] >> COUNT_BITS & 1
-            tally.failed_by_class[first + f, run.decision[s]] += failed
-        for s in range(len(levels) if wanted else 0):
-            if marks[s, np.uint32(levels[s] - low)] & wanted:
-                tally.witness[first + f] = s
-                break
-
-
-@part
-def _quiet_levels(run: SoundRun, reach: Any, marks: Any, low: Any) -> Any:
-    """Sort out the samples that need no look-up, which are most of them.
-
-    In those, one range of levels changes nothing and all others just change the output, so two
-    comparisons give the mark. For the eventful rest, the range is everything.
-    """
-    quiet = np.empty((2, len(marks)), run.values.dtype)
-    eventful = np.zeros(len(marks), np.bool_)
-    for s in range(len(marks)):
-        start, end = reach[0, s], reach[1, s]
-        while start < end and marks[s, start] == CHANGED:
-            start += 1
-        while start < end and marks[s, end] == CHANGED:
-            end -= 1
-        eventful[s] = marks[s, start : end + 1].any()
-        quiet[0, s] = low + (0 if eventful[s] else start)
-        quiet[1, s] = low + (marks.shape[1] if eventful[s] else end)
-    return quiet[0], quiet[1], np.flatnonzero(eventful).astype(np.uint32)
+    layer, bounds = net.layers[at], effects.bounds
+    rule = rule_of(layer)
+    for j in range(layer.neurons):
+        neuron = layer.first_neuron + j
+        if bounds[j] < bounds[j + 1]:
+            fan_out(net, scratch, at + 1, cast(j, np.int64))
+        for start in range(bounds[j], bounds[j + 1], WIDTH):
+            source = load(effects.source, start)
+            factor, offset = load(effects.factor, start), load(effects.offset, start)
+            for s in range(len(run.values)):
+                sums = factor * gather(run.values, s, 0, source) + (
+                    offset + item(run.sums, s, neuron)
+                )
+                codes = codes_of(net, rule, neuron, sums)
+                change = codes - item(run.values, s, net.inputs + neuron)
+                if bits(change != 0):
+                    outcome = evaluate(net, run, scratch, s, at + 1, change, change * 0)
+                    note(scratch, FLIP, s, outcome, change != 0)
+            count_noted(tally, run.classes, scratch, FLIP, effects.row, start, bounds[j + 1])

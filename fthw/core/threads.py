@@ -3,9 +3,12 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+_libraries = cache(ThreadpoolController)  # finding them takes longer than a small campaign
 
 
 def usable_cores() -> int:
@@ -13,11 +16,16 @@ def usable_cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def one_blas_thread() -> AbstractContextManager:
+    """For NumPy's matrix products, which must be loaded by now."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
 @contextmanager
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """Work that has not begun is dropped on leaving, so that Ctrl-C is prompt."""
     executor = ThreadPoolExecutor(workers)
-    with threadpool_limits(1):  # each worker has a core, so BLAS needs no more
+    with one_blas_thread():  # each worker has a core, so BLAS needs no more
         try:
             yield executor
         finally:
