@@ -161,7 +161,8 @@ def _cache_entry(*content: str) -> CacheEntry:
     if not installed():
         raise ToolError("the target verilator needs: apt-get install verilator g++")
     tools = _versions(shutil.which("verilator"), compiler())
-    return CacheEntry.of("verilator", tools, *content)
+    # Not "verilator": fthw 0.1.0 keeps bare files there, and would take an entry for one.
+    return CacheEntry.of("simulators", tools, *content)
 
 
 @cache

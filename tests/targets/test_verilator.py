@@ -126,7 +126,7 @@ def test_a_waveform_and_a_cold_cache_in_folders_with_spaces(tmp_path, monkeypatc
     x = random_inputs(design.network, 3)
     assert fthw.verify(design, x, on="verilator", waveform=folder / "run.vcd").passed
     assert "m_axis_tdata" in (folder / "run.vcd").read_text()
-    assert any(folder.glob("fthw/verilator/*")) and not any(folder.glob("fthw-*"))
+    assert any(folder.glob("fthw/simulators/*")) and not any(folder.glob("fthw-*"))
 
 
 def test_a_damaged_program_in_the_cache_is_compiled_again(design, codes):
