@@ -17,7 +17,7 @@ from ..core.progress import log, progress
 from ..core.scores import scores_of
 from ..design.design import Design
 from ..design.protection import Protection
-from ..design.trained_lanes import options_for
+from ..design.trained_lanes import options_for, warn_of_mismatch
 from ..quantization.quantizer import quantize_quietly
 from ..training.catalogue import Objectives, every_objective
 from ..training.lane_faults import LaneFaults
@@ -81,7 +81,7 @@ def compare(
     Protection.parse(str(hardware.get("protection", "none")))
     data = as_dataset(data)
     seeds, bits = require_integer("seeds", seeds, 1), require_integer("bits", bits, 2, 16)
-    seed = require_integer("seed", seed, 0, 2**62)
+    seed = first_seed = require_integer("seed", seed, 0, 2**62)
     require_integer("trials", trials, 20, MAX_TRIALS)
     options = {name: value for name, value in options.items() if value is not None}
     require_choice("kind", kind := options.get("kind", "mlp"), USUAL_OBJECTIVES)
@@ -103,6 +103,8 @@ def compare(
         seconds = time.perf_counter() - start
         quantized, schema = quantize_quietly(network, kept.x, bits), network.schema
         design, samples = Design(quantized, **hardware), (held_out.x, held_out.y)
+        if seed == first_seed:
+            warn_of_mismatch(design)
         clean = scores_of(quantized, *samples)
         sweeps = [
             sweep(design, *samples, model=models[name], levels=each, trials=trials, seed=seed)
