@@ -5,8 +5,11 @@ chosen one is imported, so `fthw --help` loads nothing heavy.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -64,7 +67,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _hurry()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a legacy code page lacks σ, ± and users' labels
             stream.reconfigure(errors="backslashreplace")
@@ -84,6 +89,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("out of memory", 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
+
+
+def _hurry() -> None:
+    """Settings for a process that is ours alone, and short-lived."""
+    # Imports make many objects and no garbage. Searching them takes a fifth of a small command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # Otherwise BLAS's threads spin for a tenth of a second after it loads, and after each product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
 def _fail(message: str, status: int) -> int:

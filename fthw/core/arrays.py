@@ -13,6 +13,14 @@ Reals = NDArray[np.float64]
 Codes = NDArray[np.int64]
 
 
+def reuse_freed_memory() -> None:
+    """For work on many short-lived arrays of some megabytes, which page faults would slow by half.
+
+    glibc gives freed memory back at once, until it has seen a block of that size freed.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def as_reals(values: Any, name: str) -> Reals:
     """An array, tensor, data frame or nested list as finite float64."""
     if hasattr(values, "detach"):

@@ -46,7 +46,6 @@ class _Cache(NullCache):
         self._name, self._file = function.__qualname__, Path(function.__code__.co_filename)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         if content := self._entry(sig, target_context.codegen()).read():
             return CompileResult._rebuild(target_context, *pickle.loads(content))
         if not _Cache.announced:

@@ -34,10 +34,15 @@ class Emulation:
         self.status = np.zeros(len(codes), np.int64)
         copies = range(design.protection.copies(Block.ACTIVATION))
         values = [self.read(codes, BankKey.values(0, copy)) for copy in copies]
-        for at, layer in enumerate(design.network.layers):
+        for at in range(len(design.network.layers)):
             sums = self.layer_sums(at, values)
-            values = [self.read(layer.finish(sums[c]), BankKey.values(at + 1, c)) for c in copies]
+            values = [
+                self.read(self.finish(at, sums[c]), BankKey.values(at + 1, c)) for c in copies
+            ]
         [self.outputs] = self.cross(values, 1)
+
+    def finish(self, at: int, sums: Codes) -> Codes:
+        return self.design.network.layers[at].finish(sums)
 
     def read(self, words: Codes, key: BankKey) -> Codes:
         """The words of one bank as their readers see them."""

@@ -154,7 +154,12 @@ class _Picks(FaultModel, ABC):
     def draw(self, level: float, count: int, random: Generator) -> Draw:
         failed = self._failed(level, count, random)
         part, firsts = np.arange(count).repeat(failed), failed.cumsum() - failed
-        units = np.concatenate([random.choice(self.units, n, False) for n in failed.tolist()])
+        units = random.integers(self.units, size=len(part))
+        pairs = np.sort(part * self.units + units)
+        for at in np.unique(pairs[1:][pairs[1:] == pairs[:-1]] // self.units):  # drew a unit twice
+            units[firsts[at] : firsts[at] + failed[at]] = random.choice(
+                self.units, failed[at], False
+            )
 
         group = np.searchsorted(self._favour[:-1], random.random(count))
         favoured = random.integers(self._starts[group], self._starts[group + 1])

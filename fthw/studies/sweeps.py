@@ -1,6 +1,7 @@
 """How a network degrades as random faults grow more likely."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,7 +139,7 @@ def sweep(
             for each in started:
                 bar.update(len(each.result()))
             outcomes = np.concatenate([each.result() for each in started])
-            ends = _interval(outcomes, extremes, confidence, runs.random(levels[at], trials))
+            ends = _interval(outcomes, extremes, confidence, seed)
             rows[at] = faults.chance(levels[at]) * ends
     failure, *gains = rows.T
     scores, *recalls = (
@@ -170,9 +171,9 @@ class _Trials:
         uneven = judge.truth is not None and (schema.multi_label or is_uneven(judge.true_classes))
         if uneven:  # every window then has its share of a rare class
             judge = judge.take(in_proportion(judge.true_classes))
-        self._reruns = Reruns(faults.design, judge.codes)
+        self._reruns = Reruns(faults.design, judge.codes, len(self._window))
         self._judge = replace(judge, codes=judge.codes[:, :0])  # judging never reads the inputs
-        self._seed, self._whole = seed, judge
+        self._seed, self._whole, self._decisions = seed, judge, schema.decide(judge.clean)
         members = schema.members(judge.answers).T if uneven else np.zeros((0, len(judge)))
         self.classes = np.flatnonzero(members.any(axis=1)).tolist()
         self._scores = self._scored(judge, judge.clean)
@@ -213,22 +214,32 @@ class _Trials:
     def __call__(self, level: float, first: int, trials: int) -> Reals:
         """Per part of one task: its weight, share of failed samples, and change in each score."""
         random, count = self.random(level, first), min(_TRIALS_PER_TASK, trials - first)
-        batches = np.array_split(range(count), -(-count // self._reruns.batch(len(self._window))))
+        batches = np.array_split(range(count), -(-count // self._reruns.batch))
         return np.concatenate([self._run(level, len(batch), random) for batch in batches])
 
     def _run(self, level: float, count: int, random: np.random.Generator) -> Reals:
         samples = len(self._judge)
         rows = (random.integers(samples, size=(count, 1)) + self._window) % samples
-        judge, draw = self._judge.take(rows), self._faults.draw(level, count, random)
-        outputs = self._reruns.outputs(draw.parts, rows)
-        gain = self._scored(judge, outputs) - self._scores[:, rows]
-        gains = (self._weights[:, rows] * gain).mean(axis=2)
-        return np.column_stack([draw.weights, judge.failures(outputs).mean(1), *gains])
+        draw, schema = self._faults.draw(level, count, random), self._judge.network.schema
+        outputs = self._reruns.outputs(draw.parts, rows[:, 0])
+        # A classifier's score moves only where its decision does.
+        moved = np.ones(rows.shape, np.bool_)
+        if schema.classifies:
+            moved = schema.differ(schema.decide(outputs), self._decisions[rows])
+        (part, _), rows, outputs = moved.nonzero(), rows[moved], outputs[moved]
+        judge = self._judge.take(rows)
+        gains = self._weights[:, rows] * (self._scored(judge, outputs) - self._scores[:, rows])
+        sums = [np.bincount(part, each, count) for each in (judge.failures(outputs), *gains)]
+        return np.column_stack([draw.weights, np.transpose(sums) / len(self._window)])
 
 
-def _interval(
-    outcomes: Reals, extremes: Reals, confidence: float, random: np.random.Generator
-) -> Reals:
+@lru_cache(2)
+def _exponentials(seed: int, block: int, trials: int) -> Reals:
+    """The bootstrap's weights. Every level can use the same, and drawing them takes time."""
+    return np.random.default_rng([seed, block]).standard_exponential((_REPLICATES, trials))
+
+
+def _interval(outcomes: Reals, extremes: Reals, confidence: float, seed: int) -> Reals:
     """[mean, low, high] for each column after the first, which holds the weights.
 
     This is the Bayesian bootstrap. It knows only the trials that were drawn, and a rare part may
@@ -239,12 +250,10 @@ def _interval(
     mean = weights @ values / weights.sum()
     pulls = weights[:, None] * (values - mean)
     columns = np.column_stack([weights, pulls])
-    replicates = sum(
-        random.standard_exponential((_REPLICATES, len(block)), np.float32) @ block
-        for block in np.array_split(columns, -(-len(columns) // 1000))  # bounds the memory
-    )
+    blocks = np.array_split(columns, -(-len(columns) // 1000))  # bounds the memory
+    replicates = sum(_exponentials(seed, at, len(each)) @ each for at, each in enumerate(blocks, 1))
     totals, sums = np.hsplit(np.asarray(replicates), [1])
-    extra = random.standard_exponential((_REPLICATES, 1))
+    extra = _exponentials(seed, 0, 1)
     ends = []
     pulls = np.vstack([pulls, weights.max() * (extremes - mean)])
     weights = np.append(weights, [weights.max()] * 2)

@@ -169,7 +169,7 @@ class _Search:
     def _best(self, sets: list[_Set]) -> list[_Set]:
         """Those that fail most samples, and as many that come closest to failing them all."""
         sound = [each for each in dict.fromkeys(sets) if len({b[:2] for b in each}) == len(each)]
-        batch, known = self._reruns.batch(len(self._judge)), self._known
+        batch, known = self._reruns.batch, self._known
         for first in progress("trying", range(0, len(sound), batch), unit="batch"):
             self._try([each for each in sound[first : first + batch] if each not in known])
             for each in sound[first : first + batch]:

@@ -19,7 +19,6 @@ from ..design.faults import Faults, parse_faults
 from ..design.judge import Judge, settle_task
 from ..design.streams import Outputs
 from ..hdl.exporting import Source, is_as_exported, resolve
-from ..hdl.verilog import verilog as fresh_verilog
 from .base import Job, Target, require_waveform_path
 from .registry import first_available, open_target
 
@@ -166,6 +165,8 @@ def _edit(source: Source, design: Design, verilog: str | None, target: Target) -
         return None
     if target.reads_verilog and is_as_exported(source, verilog):
         return None
+    from ..hdl.verilog import verilog as fresh_verilog  # Amaranth is slow to load
+
     fresh = fresh_verilog(design)
     if verilog == fresh:
         return None

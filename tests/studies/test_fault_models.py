@@ -17,7 +17,7 @@ from fthw.studies.fault_models import (
     WeightNoise,
     models_for,
 )
-from tests.networks import random_inputs, random_network
+from tests.networks import random_inputs, random_network, random_protection
 
 
 def word_by_word(design, parts):
@@ -51,18 +51,20 @@ def design():
 
 @pytest.mark.parametrize("seed", range(30))
 def test_quick_reruns_of_any_draw_equal_the_emulator_word_by_word(seed):
-    protection = ["none", "none", "weights=3 biases lanes=1", "triple", "all"][seed % 5]
-    design = fthw.Design(random_network(seed), lanes=1 + seed % 3, protection=protection)
+    network, lanes = random_network(seed), 1 + seed % 3
+    mixed = random_protection(seed // 5 + seed % 5, network, lanes)
+    protection = ["none", mixed, mixed, "triple", "all"][seed % 5]
+    design = fthw.Design(network, lanes=lanes, protection=protection)
     codes, random = random_inputs(design.network, 20), np.random.default_rng(seed)
     for name in models_for(design):
         model = FAULT_MODELS[name].on(design)
-        reruns = Reruns(model.design, codes)
+        reruns = Reruns(model.design, codes, window=9)
         for level in (model.default_levels()[0], model.default_levels()[-1] if seed % 2 else 1):
             parts = model.draw(level, 1 + seed % 4, random).parts
-            rows = random.integers(20, size=(parts.size, 9))
+            rows = (random.integers(20, size=(parts.size, 1)) + np.arange(9)) % 20
             cases = zip(codes[rows], word_by_word(model.design, parts), strict=True)
             due = [emulate(model.design, *case).codes for case in cases]
-            assert np.array_equal(reruns.outputs(parts, rows), due)
+            assert np.array_equal(reruns.outputs(parts, rows[:, 0]), due)
 
     every, counts = FaultList.exhaustive(design.sites, kinds=["sa1"]), [2, 0, 1, 3]
     banks = [places for _, places in every.by_bank()]

@@ -107,18 +107,6 @@ def step(sums: Vector, x: Vector, weight: Any, radial: bool, masks: Any) -> Vect
 
 
 @kernel
-def lane_sums(tiles: Any, weights: Any, radial: bool, masks: Any, sums: Any) -> None:
-    """Take `sums`, which are tiled like the inputs, through every step of one faulty lane."""
-    masks = masks[0], masks[1], masks[2], masks[3]
-    for group in range(len(tiles)):
-        for i in range(tiles.shape[1]):
-            x = load(tiles, group, i)
-            for j in range(len(weights)):
-                after = step(load(sums, group, j), x, item(weights, j, i), radial, masks)
-                store(after, sums, group, j)
-
-
-@kernel
 def _tally_job(
     net: Net, run: SoundRun, scratch: Scratch, lanes: Lanes, job: _Job, tally: Tally
 ) -> None:

@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ....core.arrays import Codes
-from ....core.formats import Word
-from ....core.quantized import QuantizedLayer
+from ....core.arrays import Codes, reuse_freed_memory
 from ....design.checksums import CheckLayer
 from ....design.design import Design
 from ....design.emulator import Emulation, majority
 from ....design.faults import FaultList, Mask
 from ....design.hamming import StoredWord
-from ....design.lanes import Layer
 from ....design.protection import Block
-from ....design.sites import Bank, BankKey
+from ....design.sites import Bank, BankKey, Role
 from ....design.streams import Status
 
-_VALUES_PER_BATCH = 1 << 17  # of a layer: enough to hide Python's own time, and still in cache
+_VALUES_PER_BATCH = 1 << 19  # of a layer: enough to hide Python's own time, and still in cache
 
 
 class Parts(NamedTuple):
@@ -50,41 +48,59 @@ def bank_masks(bank: Bank, parts: int, part: Codes, word: NDArray[Any], each: Ma
 class Reruns:
     """Keeps what seldom changes and is most of the work: first sums, and words with check bits."""
 
-    def __init__(self, design: Design, codes: Codes) -> None:
-        self.design, self.sums = design, design.network.layers[0].accumulate(codes)
-        self.codes = codes.astype(np.min_scalar_type(-design.network.input_word.mask - 1))
+    def __init__(self, design: Design, codes: Codes, window: int | None = None) -> None:
+        """Each part runs on `window` samples in a row, going round at the end; by default all."""
+        from .lanes import lane_integer  # numba is slow to load, and `Parts` does not need it
+        from .packing import pack_network
+        from .simd import padded
+
+        reuse_freed_memory()
+        self.design, self.samples = design, window or len(codes)
+        self.integer = lane_integer(design.lane_groups[-1].acc_word)
+        self.net = pack_network(design.network, np.float64)
+        size = padded(self.samples)
+        rows = np.arange(size + len(codes) - 1 if window else size) % len(codes)
+        self.codes, self.sums = (
+            sliding_window_view(each.astype(self.integer)[rows].T.copy(), size, 1).swapaxes(0, 1)
+            for each in (codes, design.network.layers[0].accumulate(codes))
+        )
         self.coded: dict[BankKey, tuple[Codes, StoredWord, Codes]] = {}
         for key in (key for key in design.sites.by_key if key.role.block is Block.MEMORIES):
             values, word = design.parameters(key)
             if word.protected:
                 self.coded[key] = values, word, word.encode(values)
 
-    def batch(self, samples: int) -> int:
-        """How many parts to run at once, each on this many samples."""
+    @property
+    def batch(self) -> int:
+        """How many parts to run at once."""
         layers = self.design.network.layers
-        widest = max(layer.neurons * max(samples, layer.inputs) for layer in layers)
+        widest = max(layer.neurons * max(self.samples, layer.inputs) for layer in layers)
         return max(_VALUES_PER_BATCH // widest, 1)
 
-    def outputs(self, parts: Parts, rows: Codes | slice = slice(None)) -> Codes:
-        """Output codes as [parts, samples, outputs]. `rows` may be [parts, samples]."""
-        outputs = _Rerun(self, parts, rows).outputs
-        return np.broadcast_to(outputs, (parts.size, *outputs.shape[-2:]))
+    def outputs(self, parts: Parts, firsts: Codes | None = None) -> Codes:
+        """Output codes as [parts, samples, outputs]. Windows start at the samples `firsts`."""
+        outputs = _Rerun(self, parts, firsts).outputs[:, : self.samples].astype(np.int64)
+        return np.broadcast_to(outputs, (parts.size, *outputs.shape[1:]))
 
 
 class _Rerun(Emulation):
-    """An array gains a first axis, for the parts, once it differs between them."""
+    """Arrays have a first axis for the parts, of length 1 until they differ.
 
-    def __init__(self, kept: Reruns, parts: Parts, rows: Codes | slice) -> None:
-        self._kept, self._parts, self._rows, self._codes = kept, parts, rows, kept.codes[rows]
+    Values lie in memory with the samples last, as the kernels need them.
+    """
+
+    def __init__(self, kept: Reruns, parts: Parts, firsts: Codes | None) -> None:
+        self._kept, self._parts, self._firsts = kept, parts, slice(1) if firsts is None else firsts
+        self._codes = kept.codes[self._firsts].mT
         super().__init__(kept.design, self._codes, {})
 
     def read(self, words: Codes, key: BankKey) -> Codes:
         mask = self._parts.masks.get(key)
         if mask is None:
             return words
-        if mask.toggle.ndim == 2:  # a row of words, the same for every sample
-            mask = Mask(mask.keep[:, None], mask.toggle[:, None])
-        return mask(words)
+        if key.role.block is Block.MEMORIES:
+            return mask(words)
+        return Mask(*(each.astype(words.dtype)[..., None] for each in mask))(words.mT).mT
 
     def flag(self, status: Status, samples: Any) -> None:
         """Flags are not followed here."""
@@ -102,73 +118,67 @@ class _Rerun(Emulation):
             values[hit] = word.decode(read[hit])
         return values
 
+    def finish(self, at: int, sums: Codes) -> Codes:
+        from .layer_kernels import finish_rows
+
+        codes = np.empty_like(sums := self._packed(sums.mT))
+        finish_rows(self._kept.net, at, sums, codes)
+        return codes.mT
+
     def lane_sums(
         self, key: BankKey, x: Codes, weights: Codes, bias: Codes, product: BankKey, acc: BankKey
     ) -> Codes:
-        layer, word = self.design.layer_of(key), self.design.lanes_of(key).acc_word
-        if isinstance(layer, CheckLayer):
-            sums = layer.accumulate(x, weights, bias)
-        elif x is self._codes:
-            sums = self._first_sums(layer, weights, bias)
-        else:
-            sums = layer.accumulate(x, None if weights is layer.weights else weights, bias)
-        lanes = self._lane_masks(product, acc)
-        if lanes:
-            sums, x, weights, bias = map(self._per_part, (sums, x, weights, np.atleast_2d(bias)))
-            sums = sums.copy()
-        for (part, lane), masks in lanes.items():
-            mine = self.design.rows_on(lane, key)
-            some = layer.rows(mine) if isinstance(layer, CheckLayer) else layer
-            sums[part][:, mine] = self.steps(
-                some, word, x[part], weights[part, mine], bias[part, 0, mine], *masks
+        from .layer_kernels import step_rows, sum_rows
+
+        layer, lanes = self.design.layer_of(key), self.design.lanes_of(key)
+        weights, bias = weights.reshape(-1, *layer.weights.shape), bias.reshape(-1, layer.neurons)
+        masks = self._lane_masks(product, acc, self.design.rows_of(key) % lanes.count)
+        faulty = (masks != [*Mask(), *Mask()]).any(axis=2)
+        shape = max(map(len, (x, weights, bias, masks))), layer.neurons
+        sums = np.empty((*shape, x.shape[1]), self._kept.integer)
+        stale = np.ones(shape, np.bool_)
+        if x is self._codes and not key.check:
+            sums[:] = self._kept.sums[self._firsts]
+            stale &= (
+                faulty
+                | (bias != self.design.parameters(key._replace(role=Role.BIAS))[0])
+                | (weights != layer.weights).any(axis=2)
             )
-        return sums
-
-    def _per_part(self, values: Codes) -> Codes:
-        return np.broadcast_to(values, (self._parts.size, *values.shape[-2:]))
-
-    def _first_sums(self, layer: QuantizedLayer, weights: Codes, bias: Codes) -> Codes:
-        """Only the neurons with a faulty weight are worked out again, where they are few."""
-        changed = np.zeros(0, np.int64)
-        if weights is not layer.weights:
-            changed = np.flatnonzero((weights != layer.weights).any(axis=(0, 2)))
-        if len(changed) > layer.neurons / 2:
-            return layer.accumulate(self._codes, weights, bias)
-        sums = self._kept.sums[self._rows] + (bias if layer.bias is None else bias - layer.bias)
-        if len(changed):
-            sums = self._per_part(sums).copy()
-            sums[..., changed] = layer.accumulate(
-                self._codes, weights[:, changed], bias[..., changed]
+        # Only a lane's fault, or a check lane, makes a sum wrap around.
+        stepped = stale & (faulty | layer.radial | key.check)
+        arrays = [*map(self._packed, (x.mT, weights, bias))]
+        if (plain := stale & ~stepped).any():
+            sum_rows(*arrays, *_listed(plain), sums)
+        if stepped.any():
+            masks = self._packed(np.broadcast_to(masks, (*shape, 4)))
+            squares = self._packed(layer.squares if isinstance(layer, CheckLayer) else 0 * bias[0])
+            spare = 8 * sums.itemsize - lanes.acc_word.bits
+            step_rows(
+                *arrays,
+                *_listed(stepped),
+                sums,
+                masks,
+                squares,
+                layer.radial and not key.check,
+                spare,
             )
-        return sums
+        return sums.mT
 
-    def _lane_masks(self, *keys: BankKey) -> dict[tuple[int, int], list[Mask]]:
-        """By part and faulty lane, the masks on its product and on its accumulator."""
-        lanes: dict[tuple[int, int], list[Mask]] = {}
-        for at, key in enumerate(keys):
-            if mask := self._parts.masks.get(key):
-                for part, lane in np.argwhere((mask.keep != -1) | (mask.toggle != 0)).tolist():
-                    one = Mask(mask.keep[part, lane], mask.toggle[part, lane])
-                    lanes.setdefault((part, lane), [Mask(), Mask()])[at] = one
-        return lanes
+    def _lane_masks(self, product: BankKey, acc: BankKey, lanes: Codes) -> Codes:
+        """As [parts, rows, 4], the masks on the product and accumulator of each row's lane."""
+        given = [self._parts.masks.get(key) for key in (product, acc)]
+        masks = np.empty((self._parts.size if any(given) else 1, len(lanes), 2, 2), np.int64)
+        masks[:] = Mask()
+        for at, mask in enumerate(given):
+            if mask:
+                present = lanes < mask.keep.shape[1]  # not every lane has every copy
+                masks[:, present, at] = np.dstack(mask)[:, lanes[present]]
+        return masks.reshape(len(masks), -1, 4)
 
-    def steps(
-        self,
-        layer: Layer,
-        word: Word,
-        x: Codes,
-        weights: Codes,
-        bias: Codes,
-        on_product: Mask,
-        on_acc: Mask,
-    ) -> Codes:
-        from .lanes import lane_integer, lane_sums  # numba is slow to load; only lanes need it
-        from .simd import tiled
+    def _packed(self, values: Codes) -> Codes:
+        return np.require(values, self._kept.integer, "CW")
 
-        if isinstance(layer, CheckLayer) and layer.radial:
-            return super().steps(layer, word, x.astype(np.int64), weights, bias, on_product, on_acc)
-        integer = lane_integer(word)
-        sums = tiled(np.broadcast_to(on_acc(bias), (len(x), len(bias))), integer)
-        masks = np.array([*on_product, *on_acc], integer)
-        lane_sums(tiled(x, integer), weights.astype(integer, "C"), layer.radial, masks, sums)
-        return word.wrap(np.concatenate(sums.mT, dtype=np.int64)[: len(x)])
+
+def _listed(chosen: NDArray[np.bool_]) -> tuple[Codes, Codes]:
+    """For flags as [parts, rows], the rows part after part, and where each part's start and end."""
+    return chosen.nonzero()[1].copy(), np.append(0, chosen.sum(axis=1).cumsum())
