@@ -1,18 +1,19 @@
 """Every command's wall time, start-up included, on shapes that nothing was tuned on.
 
-`python -m benchmarks.commands [CASE ...]`. Simulators and netlists are cached, so run it with a new
-XDG_CACHE_HOME to see what a design costs the first time.
+Each run has a new cache, in which only fthw's own kernels and Verilator's runtime are compiled
+beforehand. So a time includes all that a new design costs.
 """
 
-import subprocess
-import sys
+import argparse
+import resource
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import show
+from benchmarks.common import ROOT, python, show
 
 
 class Case(NamedTuple):
@@ -31,23 +32,36 @@ CASES = {
     "deep": Case(2000, 20, 4, "--hidden 24,24,24,24,24", 16),
     "RBF": Case(2000, 6, 0, "--kind rbf --hidden 60", 8),
 }
+ON_DATA = "out --data data.csv"
 COMMANDS = {
-    "train": "data.csv -o float.fthw {network}",
-    "eval": "float.fthw --data data.csv",
-    "convert": "float.fthw -o float.onnx",
-    "quantize": "float.fthw --data data.csv -o q.fthw --bits {bits}",
-    "noise": "q.fthw --data data.csv",
-    "export": "q.fthw -o out",
-    "run": "out --data data.csv --fault lane.0.acc.b3:sa1",
-    "verify": "out --data data.csv --samples 3",
-    "faults": "out --data data.csv -o faults.parquet",
-    "sweep": "out --data data.csv",
-    "worst": "out --data data.csv -k 2",
-    "vectors": "out --data data.csv",
-    "certify": "q.fthw --data data.csv -k 2",
-    "report": "out --data data.csv -o report.html --results faults.parquet",
-    "harden": "out --data data.csv -o hardened",
+    "train": "train data.csv -o float.fthw {network}",
+    "eval": "eval float.fthw --data data.csv",
+    "convert": "convert float.fthw -o float.onnx",
+    "quantize": "quantize float.fthw --data data.csv -o q.fthw --bits {bits}",
+    "noise": "noise q.fthw --data data.csv",
+    "export": "export q.fthw -o out",
+    "export --loadable": "export q.fthw -o loadable --loadable",
+    "pack": "pack float.fthw --for loadable --data data.csv -o weights.bin",
+    "run": f"run {ON_DATA} --fault lane.0.acc.b3:sa1",
+    "verify": f"verify {ON_DATA} --samples 3",
+    "faults": f"faults {ON_DATA} -o faults.parquet",
+    "sweep": f"sweep {ON_DATA}",
+    "worst": f"worst {ON_DATA} -k 2",
+    "vectors": f"vectors {ON_DATA}",
+    "certify": "certify q.fthw --data data.csv -k 2",
+    "report": f"report {ON_DATA} -o report.html --results faults.parquet",
+    "harden": f"harden {ON_DATA} -o hardened",
 }
+# An iCEBreaker holds only some of the cases, so these run on the first.
+ON_A_CHIP = {
+    "build": "build q.fthw --board icebreaker --fault-slots 0 -o chip",
+    "faults --on bitstream --critical-bits": (
+        "faults chip --data data.csv --on bitstream -o bits.parquet --critical-bits critical.csv"
+    ),
+    "reliability": "reliability chip --data data.csv --upset-rate 1e-7/day --results bits.parquet",
+}
+NEEDED = ("train", "quantize", "export")
+WARMING = (f"faults {ON_DATA} --no-replay", f"sweep {ON_DATA} --trials 20")
 
 
 def write_data(case, path):
@@ -58,34 +72,68 @@ def write_data(case, path):
     np.savetxt(path, np.c_[x, y], "%.5g", ",")
 
 
-def wall(*arguments, folder=None):
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(arguments)}: {done.stderr}")
-    return f"{time.perf_counter() - start:.2f}"
+class Checkout:
+    """One version of fthw, with a cache and a working folder of its own."""
+
+    def __init__(self, path, scratch, clock):
+        self.path, self.clock, self.scratch = path, clock, Path(tempfile.mkdtemp(dir=scratch))
+        self.folder = self.scratch
+
+    def start(self, name):
+        self.folder = self.scratch / name
+        self.folder.mkdir()
+        write_data(CASES[name], self.folder / "data.csv")
+
+    def time(self, line, program=("-m", "fthw")):
+        start, cache = self.clock(), self.scratch / "cache"
+        python(*program, *line.split(), checkout=self.path, cache=cache, folder=self.folder)
+        return f"{self.clock() - start:.2f}"
 
 
-def main(names):
-    times = {name: [wall("-m", "fthw", name, "--help")] for name in COMMANDS}
-    for case in (CASES[name] for name in names):
-        with tempfile.TemporaryDirectory() as folder:
-            write_data(case, f"{folder}/data.csv")
-            for name, arguments in COMMANDS.items():
-                words = arguments.format(**case._asdict()).split()
-                times[name].append(wall("-m", "fthw", name, *words, folder=folder))
-    show("Commands, in seconds", ["", "`--help`", *names], [[n, *t] for n, t in times.items()])
+def processor_time():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [
-            ["Python doing nothing", wall("-c", "pass")],
-            ["`fthw --help`", wall("-m", "fthw", "--help")],
-            ["`import numpy`", wall("-c", "import numpy")],
-            ["`import torch`", wall("-c", "import torch")],
-            ["`fthw demo`", wall("-m", "fthw", "demo", folder=folder)],
-        ]
-    show("Start-up and the demo", ["", "seconds"], rows)
+
+def start_up(checkouts, demo):
+    first = f"faults {checkouts[-1].path}/rtl/digits_mlp --data digits"
+    rows = [
+        ("Python doing nothing", "pass", ["-c"]),
+        ("`import numpy`", "", ["-c", "import numpy"]),
+        ("`fthw --help`", "--help"),
+        ("the first campaign ever, which compiles the kernels", f"{first} --no-replay"),
+        ("the first RTL check ever, which compiles Verilator's runtime", first),
+        *[("`fthw demo`", "demo")] * demo,
+    ]
+    times = [[name, " / ".join(each.time(*call) for each in checkouts)] for name, *call in rows]
+    show("Start-up", ["", "seconds"], times)
+
+
+def main(cases, chosen, against, cpu):
+    lines = {
+        name: line for name, line in COMMANDS.items() if name in (*NEEDED, *(chosen or [name]))
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        clock = processor_time if cpu else time.perf_counter
+        checkouts = [Checkout(path, scratch, clock) for path in filter(None, (ROOT, against))]
+        start_up(checkouts, demo=not chosen)
+        times = {}
+        for case in cases:
+            for each in checkouts:
+                each.start(case)
+            on_chip = {} if chosen or case != cases[0] else ON_A_CHIP
+            for name, line in (lines | on_chip).items():
+                words = line.format(**CASES[case]._asdict())
+                times.setdefault(name, []).append(" / ".join(x.time(words) for x in checkouts))
+                for warming in WARMING * (name == "export"):
+                    for each in checkouts:
+                        each.time(warming)
+    show("Commands, in seconds", ["", *cases], [[name, *row] for name, row in times.items()])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, dest="chosen")
+    parser.add_argument("--against", type=Path, help="another checkout, whose times follow a /")
+    parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
+    main(**vars(parser.parse_args()))

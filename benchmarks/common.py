@@ -1,6 +1,9 @@
 """The networks that the benchmarks share, and how they time things."""
 
 import gzip
+import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from tabulate import tabulate
 
 import fthw
 
+ROOT = Path(__file__).parents[1]
 SAVED = platformdirs.user_cache_path("fthw") / "benchmarks"
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
@@ -53,14 +57,30 @@ def network(name, samples=1000):
     return fthw.quantize(fthw.load(saved), train.x, bits=8), test.take(slice(samples))
 
 
-def seconds(function, repeats=3):
-    """The best wall time of several calls, after one that warms the caches."""
+def python(*arguments, checkout=ROOT, cache=None, folder=None):
+    """Run Python with the fthw of a checkout, and return what it printed."""
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    if cache:  # YoWASP's own cache stays: filling it takes minutes
+        tools = os.environ.get("YOWASP_CACHE_DIR", platformdirs.user_cache_dir("YoWASP"))
+        environment |= {"XDG_CACHE_HOME": str(cache), "YOWASP_CACHE_DIR": tools}
+        environment["NUMBA_CACHE_DIR"] = str(cache)  # where fthw 0.1.0 keeps its kernels
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=folder or checkout, env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)}: {done.stderr}")
+    return done.stdout
+
+
+def seconds(function, repeats=3, clock=time.perf_counter):
+    """The best time of several calls, after one that warms the caches."""
     function()
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

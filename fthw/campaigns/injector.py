@@ -137,6 +137,9 @@ class Injector(ABC):
         """For rows of two faults' names: the samples spoilt, spoilt with no flag, and failed."""
         raise NotImplementedError
 
+    def prepare_to_confirm(self) -> None:  # noqa: B027 (most have nothing to prepare)
+        """Begin in the background whatever `confirm` would have to wait for."""
+
     def confirm(self, result: CampaignResult, seconds: float, seed: int) -> Confirmation | None:
         """Check the result by other means, simulating for about `seconds`."""
         return None

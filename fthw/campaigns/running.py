@@ -123,6 +123,8 @@ class Execution:
                 checkpoints=self.checkpoints,
             ) as runner,
         ):
+            if self.replay:
+                injector.prepare_to_confirm()
             result = self._count(injector, runner)
             if self.replay:
                 seconds = REPLAY_SECONDS if self.replay is True else float(self.replay)

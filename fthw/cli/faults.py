@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import Any
 
-from ..campaigns.configuration.critical import require_list_path
 from ..campaigns.harm import sums_by_class, worst_harm
 from ..campaigns.limits import Limits
 from ..campaigns.results import CampaignResult, Confirmation, class_columns, group_keys
@@ -14,7 +13,6 @@ from ..core.cache import cache_folder
 from ..core.errors import InputError, require_integer
 from ..core.schema import Label
 from ..design.judge import Judge
-from .critical_bits import describe_bits
 from .design_options import TARGET_OPTIONS, add_target_options, add_weights_option
 from .options import Options, given, names
 from .output import Outcome, require_not_input, table, wrote
@@ -78,7 +76,11 @@ def _outcome(
     broken, confirmation = limits.broken(result, judge), result.confirmation
     passed = not broken and (confirmation is None or confirmation.passed)
 
-    chip = describe_bits(result, args.critical_bits) if args.on == "bitstream" else Outcome("", {})
+    chip = Outcome("", {})
+    if args.on == "bitstream":
+        from .critical_bits import describe_bits  # the chip's model is slow to load
+
+        chip = describe_bits(result, args.critical_bits)
     parts = [
         _headline(result, judge, rows),
         chip.text or _summary_table(result, by_site),
@@ -126,6 +128,8 @@ def _check(args: Namespace, limits: Limits) -> None:
     if args.margin is not None:
         limits.require_every_fault()
     if args.critical_bits:
+        from ..campaigns.configuration.critical import require_list_path
+
         if args.on != "bitstream" or args.margin is not None or args.sites:
             raise InputError("--critical-bits needs --on bitstream, with no --margin or --sites")
         require_list_path(args.critical_bits)

@@ -8,6 +8,8 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
+from .arrays import reuse_freed_memory
+
 _libraries = cache(ThreadpoolController)  # finding them takes longer than a small campaign
 
 
@@ -24,6 +26,7 @@ def one_blas_thread() -> AbstractContextManager:
 @contextmanager
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """Work that has not begun is dropped on leaving, so that Ctrl-C is prompt."""
+    reuse_freed_memory()
     executor = ThreadPoolExecutor(workers)
     with one_blas_thread():  # each worker has a core, so BLAS needs no more
         try:

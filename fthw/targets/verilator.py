@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ class Verilator(Target):
         super().__init__(design, verilog=verilog)
         self._programs: dict[bool, Path] = {}
         self._lock = threading.Lock()
+        self._compiling: threading.Thread | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="fthw-")
 
     @classmethod
@@ -40,6 +42,16 @@ class Verilator(Target):
 
     def build(self, *, traced: bool = False) -> Compilation:
         return Compilation(f"{self.text()}\n{_wrapper(self.design, self.ports)}", traced)
+
+    def start_compiling(self) -> None:
+        """In the background. If that fails, `run` tries again and says why."""
+
+        def attempt() -> None:
+            with suppress(ToolError, OSError):
+                self._program(traced=False)
+
+        self._compiling = threading.Thread(target=attempt)
+        self._compiling.start()
 
     def _program(self, traced: bool) -> Path:
         with self._lock:
@@ -107,6 +119,8 @@ class Verilator(Target):
             yield beats
 
     def close(self) -> None:
+        if self._compiling:
+            self._compiling.join()
         self._folder.cleanup()
 
 

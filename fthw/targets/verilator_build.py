@@ -28,7 +28,7 @@ _VERILATE = [
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--timescale", "1ns/1ns"),
     *("--output-split-cfuncs", "2000"),
 ]
-_SLOW, _RUNTIME = "-O0", "-O1"
+_SLOW, _FAST = "-O0", "-O1"  # a higher level costs much time to compile, and gains little
 
 
 def compiler() -> str | None:
@@ -47,16 +47,7 @@ class Compilation:
     @property
     def quick(self) -> bool:
         """Whether the program is in the cache, or compiles in a few seconds."""
-        return self._small or self._cached.path.exists()
-
-    @property
-    def _small(self) -> bool:
-        return len(self._parts[0]) < _QUICK_BYTES
-
-    @property
-    def _fast(self) -> str:
-        """In a large design, the higher level would cost much time to compile and gain little."""
-        return "-O2" if self._small else "-O1"
+        return len(self._parts[0]) < _QUICK_BYTES or self._cached.path.exists()
 
     @cached_property
     def _parts(self) -> tuple[str, dict[str, str]]:
@@ -82,7 +73,7 @@ class Compilation:
 
     @cached_property
     def _cached(self) -> CacheEntry:
-        options = [str(self.traced), *_VERILATE, self._fast]
+        options = [str(self.traced), *_VERILATE, _FAST]
         return _cache_entry(self._parts[0], _harness(), *options)
 
     def program(self, folder: Path) -> Path:
@@ -111,17 +102,19 @@ class Compilation:
             return f"{unit}.o"
 
         def runtime(sources: list[Path]) -> str:
-            kept = _cache_entry(str(include), _RUNTIME, *(source.name for source in sources))
+            kept = _cache_entry(str(include), _FAST, *(source.name for source in sources))
             made = kept.read_or_make(
-                lambda: (folder / translate("runtime", sources, _RUNTIME)).read_bytes()
+                lambda: (folder / translate("runtime", sources, _FAST)).read_bytes()
             )
             (folder / "runtime.o").write_bytes(made)
             return "runtime.o"
 
         listed = _sources(folder)
+        if sum(source.stat().st_size for source in listed["SLOW"]) < _UNIT_BYTES // 8:
+            listed["FAST"], listed["SLOW"] = listed["FAST"] + listed["SLOW"], []
         units = [
             (f"{speed}{number}", group, level)
-            for speed, level in (("FAST", self._fast), ("SLOW", _SLOW))
+            for speed, level in (("FAST", _FAST), ("SLOW", _SLOW))
             for number, group in enumerate(_groups(listed[speed]))
         ]
         with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -80,7 +80,7 @@ class WordInjector(Injector):
         import polars as pl
 
         faults = self.faults[places]
-        words = pl.concat(map(self._words, faults.sites.banks)).gather(faults.site)
+        words = self._words.gather(faults.site)
         kinds = pl.Series("kind", list(map(str, BIT_KINDS)), pl.Enum(list(map(str, BIT_KINDS))))
         excited = self._excitation.excited(faults) if len(faults) else np.zeros(0, np.bool_)
         rows = words.with_columns(
@@ -89,7 +89,13 @@ class WordInjector(Injector):
         name = pl.format("{}.b{}:{}", "word", "bit", "kind")
         return rows.lazy().select(name.alias("fault"), pl.exclude("word"))
 
-    def _words(self, bank: Bank) -> "pl.DataFrame":
+    @cached_property
+    def _words(self) -> "pl.DataFrame":
+        import polars as pl
+
+        return pl.concat(map(self._bank_words, self.design.sites.banks))
+
+    def _bank_words(self, bank: Bank) -> "pl.DataFrame":
         """A row for each site of a bank."""
         import polars as pl
 

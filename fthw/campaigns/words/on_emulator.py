@@ -1,26 +1,28 @@
 """The campaign on the emulator's fast path."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from functools import cached_property
 
 import numpy as np
 
 from ...design.judge import Judge
 from ...design.sites import Bank, SiteKind
+from ...targets.base import Target
 from ..injector import Counter, Counts
 from ..results import CampaignResult, Confirmation, Places
 from .catalogue import WordInjector
-from .fast.engine import Engine
-from .fast.simd import WIDTH
 
 # Work is reckoned in multiply-accumulates, and only to cut the job up evenly.
 _LEAST_WORK, _MOST_WORK = 1 << 29, 1 << 34  # in a piece: some 5 ms, and under a second
 _PIECES = 256
+_WORDS = 16  # their faults fill whole vectors
 _STEP_WORK = 8  # of a look-up, an activation, or a step of a faulty lane
 
 
 class EmulatedInjector(WordInjector):
     target = "emulator"
+    _rtl: Target | None = None
 
     @cached_property
     def block_samples(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -29,6 +31,10 @@ class EmulatedInjector(WordInjector):
 
     def counter(self, judge: Judge) -> Counter:
         """With `detect`, no single fault on a word is silent."""
+        from .fast.engine import (
+            Engine,  # numba is slow to load, and a simulator can compile meanwhile
+        )
+
         engine = Engine(self.design, judge)
 
         def count(places: Places) -> Counts:
@@ -57,11 +63,24 @@ class EmulatedInjector(WordInjector):
         first = layers[min(reader, len(layers) - 1)].neurons
         variant = _STEP_WORK * (first + 4) + sum(sizes[reader + 1 :])
         if bank.kind is not SiteKind.WEIGHT:
-            return WIDTH * each, WIDTH * each * variant // 2
+            return _WORDS * each, _WORDS * each * variant // 2
         finish = layers[reader - 1].finish
         return each, each * _STEP_WORK + variant * min(each, finish.high - finish.low)
+
+    def prepare_to_confirm(self) -> None:
+        from .replay import best_target
+
+        self._rtl = self._rtl or best_target(self.design, self.verilog)
 
     def confirm(self, result: CampaignResult, seconds: float, seed: int) -> Confirmation:
         from .replay import replay
 
-        return replay(self.design, self.verilog, self.judge, result, seconds, seed)
+        self.prepare_to_confirm()
+        assert self._rtl
+        with closing(self):
+            return replay(self._rtl, self.judge, result, seconds, seed, not self.design.fault_slots)
+
+    def close(self) -> None:
+        if self._rtl:
+            self._rtl.close()
+            self._rtl = None

@@ -29,12 +29,7 @@ def with_fault_port(design: Design, verilog: str | None) -> tuple[Design, str | 
 
 
 def replay(
-    design: Design,
-    verilog: str | None,
-    judge: Judge,
-    result: CampaignResult,
-    seconds: float,
-    seed: int,
+    target: Target, judge: Judge, result: CampaignResult, seconds: float, seed: int, twin: bool
 ) -> Confirmation:
     """The worst faults and random ones take turns, so that a slow simulator reaches both."""
     random, half = np.random.default_rng(seed), _MOST_FAULTS // 2
@@ -46,17 +41,15 @@ def replay(
     samples = result.witness[places]
     samples = np.where(samples < 0, random.integers(len(judge), size=len(places)), samples)
 
-    twin = not design.fault_slots
-    design, verilog = with_fault_port(design, verilog)
+    design = target.design
     jobs = [
         Job(judge.codes[sample : sample + 1], design.masks(result.faults[place]))
         for place, sample in zip(places.tolist(), samples.tolist(), strict=True)
     ]
-    with _best_target(design, verilog) as target:
-        try:
-            runs = target.run(jobs, seconds=seconds)
-        except CheckError as error:  # the campaign's own work is still worth returning
-            return Confirmation(target.name, 1, 1, 1, str(error), whole=False, twin=twin)
+    try:
+        runs = target.run(jobs, seconds=seconds)
+    except CheckError as error:  # the campaign's own work is still worth returning
+        return Confirmation(target.name, 1, 1, 1, str(error), whole=False, twin=twin)
     places, samples = places[: len(runs)], samples[: len(runs)]
     replayed = progress("Comparing with the emulator", jobs[: len(runs)], unit="fault")
     outputs = np.concatenate(comparable(target, *runs))
@@ -85,11 +78,13 @@ def _contradict(result: CampaignResult, places: Codes, judge: Judge, outputs: Co
     return (changed != (result.changed[places] > 0)) | (failed != (result.failed[places] > 0))
 
 
-def _best_target(design: Design, verilog: str | None) -> Target:
+def best_target(design: Design, verilog: str | None) -> Target:
     """Verilator, unless compiling would take far longer than the replay and Icarus can stand in."""
+    design, verilog = with_fault_port(design, verilog)
     if Verilator.available():
         target = Verilator(design, verilog=verilog)
         if target.build().quick or first_available("cocotb") != "cocotb":
+            target.start_compiling()
             return target
         target.close()
     return open_target(first_available("cocotb"), design, verilog)

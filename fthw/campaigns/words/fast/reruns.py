@@ -176,7 +176,7 @@ class _Rerun(Emulation):
         return masks.reshape(len(masks), -1, 4)
 
     def _packed(self, values: Codes) -> Codes:
-        return np.require(values, self._kept.integer, "CW")
+        return np.require(values, self._kept.integer, ["C", "W"])
 
 
 def _listed(chosen: NDArray[np.bool_]) -> tuple[Codes, Codes]:
