@@ -22,6 +22,7 @@ def test_results_print_a_summary_and_show_a_table(digits, digits_mlp):
         (worst[0], f"{worst[0].failed} of 20", "witness"),
         (curve, "at 0.25", f"{curve.score.mean[0]:.2%}"),
         (fthw.noise(digits_mlp, x), "20 samples", "weight word"),
+        (fthw.verify(fthw.Design(digits_mlp), x, on="emulator"), "PASS on emulator", "agreement"),
         (fthw.format_noise(draws=1000), "S_b", "excess_kurtosis"),
         (fthw.select_vectors(digits_mlp, x, count=1, sites=["neuron"]), "1 vectors", "1"),
     ]:

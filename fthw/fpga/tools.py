@@ -60,23 +60,32 @@ def require_tools(*names: str) -> None:
             raise ToolError(f"{name} is missing or too old; {INSTALL}")
 
 
-def run_tool(name: str, arguments: Sequence[str], folder: Path, description: str) -> str:
+def run_tool(
+    name: str,
+    arguments: Sequence[str],
+    folder: Path,
+    description: str,
+    seconds: float | None = None,
+) -> str:
     """Run a tool in `folder` and return what it printed. Paths must be relative to `folder`.
 
     YoWASP has a private /tmp, so what it writes to an absolute path may vanish without an error.
+    After `seconds` the tool is stopped, with `TimeoutExpired`.
     """
     command = _command(name)
     with waiting(description):
-        status, output = _call([*command, *arguments], folder)
+        status, output = _call([*command, *arguments], folder, seconds)
     if status:
         raise ToolError(f"{name} failed: {_cause(output) or f'exit status {status}'}")
     return output
 
 
-def run_yosys(script: str, folder: Path, description: str = "Synthesizing") -> str:
+def run_yosys(
+    script: str, folder: Path, description: str = "Synthesizing", seconds: float | None = None
+) -> str:
     """Run a Yosys script in `folder`, and return its log."""
     (folder / "script.ys").write_text(script + "\n", "utf-8")
-    return run_tool("yosys", ["-s", "script.ys"], folder, description)
+    return run_tool("yosys", ["-s", "script.ys"], folder, description, seconds)
 
 
 @cache
@@ -130,9 +139,18 @@ def _compiled_tools() -> Path:
     return folder
 
 
-def _call(command: list[str], folder: Path | None = None) -> tuple[int, str]:
+def _call(
+    command: list[str], folder: Path | None = None, seconds: float | None = None
+) -> tuple[int, str]:
     done = run(
-        command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, text=True, errors="replace"
+        command,
+        cwd=folder,
+        stdin=DEVNULL,
+        stdout=PIPE,
+        stderr=STDOUT,
+        text=True,
+        errors="replace",
+        timeout=seconds,
     )
     return done.returncode, done.stdout
 

@@ -22,6 +22,10 @@ def require_waveform_path(path: PathLike) -> None:
     require_replaceable(path, "a waveform from fthw", starts_with(_WAVEFORM_MARK))
 
 
+def write_waveform(path: PathLike, vcd: bytes) -> None:
+    write_files({Path(path): _WAVEFORM_MARK + vcd})
+
+
 class Job(NamedTuple):
     """Input codes as [samples, inputs], and the faults to run them under."""
 
@@ -72,7 +76,7 @@ class Target(ABC):
                 return self._run(jobs, seconds, scratch)
             finally:
                 if scratch.exists():
-                    write_files({waveform: _WAVEFORM_MARK + scratch.read_bytes()})
+                    write_waveform(waveform, scratch.read_bytes())
 
     @abstractmethod
     def _run(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..core.arrays import Codes
 from ..core.balance import covering_order
 from ..core.errors import CheckError, InputError
 from ..core.files import PathLike
+from ..core.results import Result
 from ..core.schema import Label
 from ..core.scores import Scores
 from ..design.design import Design
@@ -20,6 +21,7 @@ from ..design.judge import Judge, settle_task
 from ..design.streams import Outputs
 from ..hdl.exporting import Source, is_as_exported, resolve
 from .base import Job, Target, require_waveform_path
+from .proofs.proving import Proof, prove
 from .registry import first_available, open_target
 
 _MOST_BEATS = 2_000_000  # more than any simulator takes in a time budget; saves preparing the rest
@@ -41,7 +43,7 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Result):
     """`mismatches` counts samples. Errors are against the float model, in output units."""
 
     target: str
@@ -57,42 +59,71 @@ class Verification:
     score: float  # NaN with no labels, like the next
     float_score: float
     recall: dict[Label, float]  # by class, where classes are uneven
+    proof: Proof | None = None
 
     @property
     def passed(self) -> bool:
-        return not self.mismatches and not self.edit
+        return not self.mismatches and not self.edit and (self.proof is None or self.proof.passed)
 
     def __bool__(self) -> bool:
         return self.passed
 
+    def headline(self, rows: str = "samples") -> str:
+        under = f" under {', '.join(self.faults)}" if self.faults else ""
+        verdict = "FAIL" if self.mismatches or self.edit else "PASS"
+        lines = [
+            f"{verdict} on {self.target}{under}: {self.mismatches} mismatches with the integers "
+            f"in {self.samples:,} of {self.offered:,} {rows}.",
+            self.first_mismatch and f"First mismatch: {self.first_mismatch}.",
+            self.edit and f"Edited: {self.edit}.",
+            self.proof is not None and self.proof.headline(),
+        ]
+        return "\n".join(line for line in lines if line)
 
+
+@overload
+def verify(design: Source, *, formal: Literal[True], **options: Any) -> Proof: ...  # pyright: ignore[reportOverlappingOverload]
+@overload
+def verify(design: Source, x: Any, y: Any = None, **options: Any) -> Verification: ...
 def verify(
     design: Source,
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
     faults: Faults = (),
     on: str | None = None,
-    seconds: float | None = 10,
+    seconds: float | Literal["auto"] | None = "auto",
     waveform: PathLike | None = None,
     task: str | None = None,
     weights: PathLike | None = None,
+    formal: bool = False,
     **options: Any,
-) -> Verification:
+) -> Verification | Proof:
     """Simulate as many samples as fit in `seconds` (all with None) and compare every output code.
 
     Given an export folder, it is the Verilog in that folder that runs. `waveform` gets a VCD of the
     first mismatch, or of the first sample. `weights` is an image to load through the port first.
+
+    `formal` proves the stream rules, and that one copy of each triplicated block is masked. With
+    no `x`, that `Proof` is the result. Samples get 10 seconds by default, and proofs 600.
     """
+    if seconds is not None and seconds != "auto" and not seconds > 0:
+        raise InputError(f"seconds must be above 0, not {seconds}")
+    seconds, proof_seconds = (10, 600) if seconds == "auto" else (seconds, seconds)
+    if waveform:
+        require_waveform_path(waveform)
+    if x is None:
+        if not formal:
+            raise InputError("verifying needs samples (--data), or a formal proof (--formal)")
+        sampling = {"faults": faults, "on": on, "weights": weights}
+        for name in [*(name for name, value in sampling.items() if value), *options]:
+            raise InputError(f"{name} is for samples; a proof alone does not take it")
+        return prove(design, seconds=proof_seconds, waveform=waveform)
     source, (design, verilog) = design, resolve(design, weights)
     network, listed = settle_task(design.network, y, task=task), parse_faults(faults)
     rows, masks = network.schema.rows(x), design.masks(listed)
     unsettled = network.schema.task_guessed  # only `agreement` depends on the task
     judge = Judge.of(network, rows, y, task=network.schema.task)
-    if waveform:
-        require_waveform_path(waveform)
-    if seconds is not None and not seconds > 0:
-        raise InputError(f"seconds must be above 0, not {seconds}")
     # Time may run out after a few samples, so those should have every class.
     order = covering_order(judge.true_classes)
     codes = judge.codes[
@@ -140,6 +171,7 @@ def verify(
         float_score=np.nan
         if truth is None
         else float(schema.sample_scores(reference, truth).mean()),
+        proof=prove(source, seconds=proof_seconds, waveform=waveform) if formal else None,
     )
 
 

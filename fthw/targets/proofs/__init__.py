@@ -1,0 +1,1 @@
+"""Proofs about an export's Verilog, for all inputs and all time."""
