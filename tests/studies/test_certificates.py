@@ -55,6 +55,15 @@ def assert_agrees(certificate, network, x, y, outputs):
     assert not certificate.exact or (claimed == true).all()
 
 
+def assert_reaches_the_bound(certificate, sample, output, y):
+    judge, schema = certificate.judge, certificate.judge.network.schema
+    if schema.classifies:
+        assert (schema.decide(output) == y[sample]) == certificate.proven[sample]
+    elif certificate.exact:
+        moved = np.abs(output - judge.clean[sample])
+        assert (judge.slack - moved).min() == certificate.spare[-1, sample]
+
+
 def labels(network, x):
     """Mostly the network's own classes, with some wrong ones."""
     if not network.schema.classifies:
@@ -132,12 +141,7 @@ def test_the_attack_is_within_its_budget_and_reaches_the_bound(seed):
         faults = certificate.attack(sample)
         assert sum("neuron" in fault.site for fault in faults) <= neurons
         assert sum("neuron" not in fault.site for fault in faults) <= weights
-        output = fthw.run(design, x, faults=faults)[sample]
-        if network.schema.classifies:
-            assert (network.schema.decide(output) == y[sample]) == certificate.proven[sample]
-        elif certificate.exact:
-            moved = np.abs(output - certificate.judge.clean[sample])
-            assert (certificate.judge.slack - moved).min() == certificate.spare[-1, sample]
+        assert_reaches_the_bound(certificate, sample, fthw.run(design, x, faults=faults)[sample], y)
 
 
 def lane_fault_sets(design, random):
@@ -191,12 +195,7 @@ def test_the_attack_keeps_to_one_lane_and_reaches_the_bound(seed):
         faults = certificate.attack(sample)
         on_lane = np.bincount([int(fault.site.split(".")[-1]) % lanes for fault in faults])
         assert len(faults) - on_lane.max() <= neurons
-        output = fthw.run(design, x, faults=faults)[sample]
-        if network.schema.classifies:
-            assert (network.schema.decide(output) == y[sample]) == certificate.proven[sample]
-        elif certificate.exact:
-            moved = np.abs(output - certificate.judge.clean[sample])
-            assert (certificate.judge.slack - moved).min() == certificate.spare[-1, sample]
+        assert_reaches_the_bound(certificate, sample, fthw.run(design, x, faults=faults)[sample], y)
 
 
 @pytest.fixture(scope="module")

@@ -45,6 +45,7 @@ def test_auto_leaves_a_gpu_alone_for_a_small_job(monkeypatch, name, size, due):
     assert devices.choose_device(name, size).type == due
 
 
+@pytest.mark.slow  # PyTorch loads its compiler for this setting
 def test_repeatable_algorithms_are_for_the_training_only(monkeypatch):
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
     with devices.repeatably():
