@@ -2,8 +2,8 @@
 
 Each loop has the same data, starting weights, loss, batch size, learning rates and stopping rule.
 It runs once with Adam's default betas and once with fthw's, (0.9, 0.99), so that what the tuning
-gives can be told from what the implementation gives. Times are by the wall clock, on one
-core or the GPU, until the weights are back on the host.
+gives can be told from what the implementation gives. Times are of one core; for the GPU they
+are by the wall clock, until the weights are back on the host.
 """
 
 import argparse
@@ -95,15 +95,17 @@ def eager_certified(plan, device, betas):
     return as_network(model, plan), recipe.steps
 
 
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return *function(*arguments), time.perf_counter() - start
+def timed(clock, function, *arguments):
+    start = clock()
+    return *function(*arguments), clock() - start
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     device = parser.parse_args().device
+    on_cpu = device == "cpu"
+    clock, unit = (time.process_time, "CPU seconds") if on_cpu else (time.perf_counter, "seconds")
     torch.set_num_threads(1)
     torch.manual_seed(0)
     train, test = fthw.load_data("digits").split(test=0.3, seed=0)
@@ -125,16 +127,18 @@ def main():
         eager(Training.check(data, objective, hidden=hidden, steps=5), device, (0.9, 0.99))  # warm
         ours(steps=5)
         runs = {
-            "fthw": timed(ours),
-            "eager, same betas": timed(eager, plan, device, (0.9, 0.99)),
-            "eager, default betas": timed(eager, plan, device, (0.9, 0.999)),
+            "fthw": timed(clock, ours),
+            "eager, same betas": timed(clock, eager, plan, device, (0.9, 0.99)),
+            "eager, default betas": timed(clock, eager, plan, device, (0.9, 0.999)),
         }
+        shares = []
         for name, (network, steps, seconds) in runs.items():
             if eager is eager_ftl:
                 result = "succeeded" if steps < plan.recipe.steps else "failed"
             else:
                 quantized = fthw.quantize(network, data.x, bits=8)
-                result = f"{fthw.certify(quantized, test.x, test.y, neurons=4).share:.1%} proven"
+                shares.append(100 * fthw.certify(quantized, test.x, test.y, neurons=4).share)
+                result = f"{shares[-1] - shares[0]:+.1f} points proven" if shares[1:] else "trained"
             job = f"`{objective}`, {len(data):,} rows" if name == "fthw" else ""
             figures = [
                 f"{steps:,}",
@@ -143,7 +147,7 @@ def main():
                 f"{seconds:.2f}",
             ]
             rows.append([job, name, *figures, f"{seconds / runs['fthw'][2]:.1f}"])
-    heads = ["digits", "loop", "steps", "result", "test accuracy", "seconds", "times fthw's"]
+    heads = ["digits", "loop", "steps", "result", "test accuracy", unit, "times fthw's"]
     show(f"Training on the {device.upper()}", heads, rows)
 
 
