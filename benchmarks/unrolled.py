@@ -1,10 +1,14 @@
-"""Network A unrolled on ECP5 without DSPs, beside alkaid's Verilog for the same integers.
+"""The unrolled datapath: its area beside alkaid's, its clock, and the time to write a large one.
+
+    python -m benchmarks.unrolled [area] [clock] [writing]
 
 Needs the extra `fpga`. Area is LUT4 + 2 x CCU2C, since a CCU2C takes the place of two LUTs.
 """
 
 import os
+import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +21,7 @@ from fthw.design.unrolling import signed_digits
 from fthw.fpga.synthesis import synthesize
 from fthw.hdl.verilog import verilog
 
-from .common import network, show
+from .common import fashion, network, show
 
 SEEDS = range(1, 6)
 
@@ -50,7 +54,7 @@ def area(cells):
     return cells.luts + 2 * cells.carries
 
 
-def main():
+def areas():
     plain, test = network("A")
     train, _ = fthw.load_data("digits").split(test=0.3, seed=0)
     models = {"8 bits": plain, "1 digit": limited(plain.source, train)}
@@ -82,5 +86,32 @@ def main():
     show("Accuracy with other training seeds", ["seed", "float", *models], rows)
 
 
+def clock():
+    train, _ = fthw.load_data("digits").split(test=0.3, seed=0)
+    model, rows = limited(network("A")[0].source, train), []
+    default = fthw.Design(model, arch="unrolled").stages
+    for stages in (default, 2 * default):
+        design = fthw.Design(model, arch="unrolled", pipeline=stages, fault_slots=0)
+        with tempfile.TemporaryDirectory() as folder:
+            built = fthw.build(design, folder, board="ulx3s")
+        rows.append(
+            [stages, f"{built.luts:,}", f"{built.flip_flops:,}", f"{built.fmax_mhz:.1f} MHz"]
+        )
+    headers = ["stages", "LUTs", "flip-flops", "Fmax"]
+    show("The 1-digit 64-32-10 on a ULX3S, with the link", headers, rows)
+
+
+def writing():
+    train = fashion("train").take(slice(10_000))
+    model = fthw.quantize(fthw.train(train, hidden=[32], seed=0), train.x, bits=8)
+    start = time.process_time()
+    text = verilog(fthw.Design(model, arch="unrolled"))
+    digits = sum(signed_digits(layer.weights).sum() for layer in model.layers)
+    row = [f"{digits:,}", f"{len(text) / 1e6:.1f} MB", f"{time.process_time() - start:.1f} s"]
+    show("Writing 784-32-10 at 8 bits", ["signed digits", "Verilog", "processor time"], [row])
+
+
 if __name__ == "__main__":
-    main()
+    parts = {"area": areas, "clock": clock, "writing": writing}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
