@@ -14,7 +14,7 @@ from ..results import CampaignResult, Confirmation, Places
 from .catalogue import WordInjector
 
 # Work is reckoned in multiply-accumulates, and only to cut the job up evenly.
-_LEAST_WORK, _MOST_WORK = 1 << 29, 1 << 34  # in a piece: some 5 ms, and under a second
+_LEAST_WORK, _MOST_WORK = 1 << 31, 1 << 35  # in a piece: some 5 ms, and under a second
 _PIECES = 256
 _WORDS = 16  # their faults fill whole vectors
 _STEP_WORK = 8  # of a look-up, an activation, or a step of a faulty lane

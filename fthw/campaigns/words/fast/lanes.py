@@ -190,4 +190,4 @@ def _list_inputs(layer: Any, values: Any, scratch: Scratch, moved: int, words: A
         store(cast(cast(item(values, first + i), values.dtype), words.dtype), words, i)
     for at in range(moved):
         i = item(scratch.moved, at)
-        store(load(words, i) + cast(load(scratch.changes, at), words.dtype), words, i)
+        store(load(words, i) + cast(load(scratch.changes, i), words.dtype), words, i)

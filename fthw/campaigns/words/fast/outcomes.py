@@ -70,20 +70,32 @@ def codes_of(net: Net, rule: Rule, neuron: int, sums: Vector) -> Vector:
 
 
 @part
-def _list_change(scratch: Scratch, count: int, k: int, change: Vector) -> int:
-    store(change, scratch.changes, count)
-    scratch.moved[np.uint64(count)] = k
-    return count + (bits(change != 0) != 0)
+def _keep_change(scratch: Scratch, k: int, change: Vector) -> int:
+    """Returns a bit for neuron k, among 64, if it changed."""
+    store(change, scratch.changes, k)
+    return np.int64(bits(change != 0) != 0) << (k & 63)
+
+
+@part
+def _list_moved(scratch: Scratch, count: int, start: int, neurons: int) -> int:
+    """This is a loop of its own, so that no store has to wait for a comparison to find its place."""
+    while neurons:
+        scratch.moved[np.uint64(count)] = start + lowest_one(neurons)
+        count, neurons = count + 1, neurons & (neurons - 1)
+    return count
 
 
 @part
 def activate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int) -> int:
     """From the sums of layer `at`, list the changes to its codes. Returns how many there are."""
-    layer, count = net.layers[at], 0
-    rule, first = rule_of(layer), layer.first_neuron
-    for k in range(layer.neurons):
-        codes = codes_of(net, rule, first + k, load(scratch.sums, k))
-        count = _list_change(scratch, count, k, codes - item(run.values, s, net.inputs + first + k))
+    layer, count = net.layers[at], np.int64(0)
+    rule, first, neurons = rule_of(layer), layer.first_neuron, layer.neurons
+    for start in range(0, neurons, 64):
+        moved = 0
+        for k in range(start, min(start + 64, neurons)):
+            codes = codes_of(net, rule, first + k, load(scratch.sums, k))
+            moved |= _keep_change(scratch, k, codes - item(run.values, s, net.inputs + first + k))
+        count = _list_moved(scratch, count, start, moved)
     return count
 
 
@@ -92,10 +104,10 @@ def _activate_in_reach(
     net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, factor: Vector, offset: Vector
 ) -> int:
     """The same for `evaluate`'s first layer, where a bound rules out most neurons at a glance."""
-    layer, count, most, shift = net.layers[at], 0, largest(factor), largest(offset)
+    layer, count, most, shift = net.layers[at], np.int64(0), largest(factor), largest(offset)
     rule, first, neurons = rule_of(layer), layer.first_neuron, layer.neurons
     for start in range(0, neurons, 64):
-        awake = 0
+        awake = moved = 0
         for k in range(start, min(start + 64, neurons), WIDTH):
             below, above = load(net.slopes, BELOW, first + k), load(net.slopes, ABOVE, first + k)
             levels = scaled(load(run.sums, s, first + k), rule, below, above)
@@ -107,30 +119,35 @@ def _activate_in_reach(
             k = start + lowest_one(awake)
             sums = factor * load(scratch.fan_out, k) + (offset + item(run.sums, s, first + k))
             sound = item(run.values, s, net.inputs + first + k)
-            count = _list_change(scratch, count, k, codes_of(net, rule, first + k, sums) - sound)
+            moved |= _keep_change(scratch, k, codes_of(net, rule, first + k, sums) - sound)
             awake &= awake - 1
+        count = _list_moved(scratch, count, start, moved)
     return count
 
 
 @part
 def accumulate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, count: int) -> None:
     """The sums of layer `at`: the kept ones, plus what the listed changes add."""
-    layer, weights, changes, moved = net.layers[at], net.weights, scratch.changes, scratch.moved
+    layer, weights = net.layers[at], net.weights
     neurons, first, start = layer.neurons, layer.first_neuron, layer.first_weight
     for k in range(neurons):
         store(item(run.sums, s, first + k), scratch.sums, k)
-    for spare in range(3):
-        store(0, changes, count + spare)
-        moved[count + spare] = 0
     # Four changes at a time keep each sum in a register for longer.
     for i in range(0, count, 4):
-        a, b = load(changes, i), load(changes, i + 1)
-        c, d = load(changes, i + 2), load(changes, i + 3)
-        at_a, at_b = start + item(moved, i) * neurons, start + item(moved, i + 1) * neurons
-        at_c, at_d = start + item(moved, i + 2) * neurons, start + item(moved, i + 3) * neurons
+        a, at_a = _change(scratch, i, count, start, neurons)
+        b, at_b = _change(scratch, i + 1, count, start, neurons)
+        c, at_c = _change(scratch, i + 2, count, start, neurons)
+        d, at_d = _change(scratch, i + 3, count, start, neurons)
         for k in range(neurons):
             sums = load(scratch.sums, k) + a * item(weights, at_a + k) + b * item(weights, at_b + k)
             store(sums + c * item(weights, at_c + k) + d * item(weights, at_d + k), scratch.sums, k)
+
+
+@part
+def _change(scratch: Scratch, i: int, count: int, start: int, neurons: int) -> Any:
+    """A listed change, or 0 beyond the list, and where its weights begin."""
+    k = item(scratch.moved, min(i, count - 1))
+    return load(scratch.changes, k) * np.int64(i < count), start + k * neurons
 
 
 @part

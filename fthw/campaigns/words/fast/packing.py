@@ -52,8 +52,8 @@ class Scratch(NamedTuple):
     fan_out: Floats  # per neuron of a layer, its weights for the values that are moved
     heaviest: Floats  # the largest magnitude in each of those
     sums: Floats  # per neuron of a layer
-    changes: Floats  # of the codes of those neurons that changed,
-    moved: Codes  # which are these
+    changes: Floats  # per neuron of a layer, in its code
+    moved: Codes  # the neurons for which that is not 0
     marks: NDArray[np.int32]  # per kind of fault and sample: see `tallies.note`
     gains: Reals  # per kind of fault
 

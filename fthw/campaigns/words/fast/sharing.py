@@ -13,7 +13,20 @@ from ....core.arrays import Codes, Reals
 from ....design.judge import Tally
 from .outcomes import Rule, evaluate, fan_out, looked_up, rule_of, scaled, settled
 from .packing import ABOVE, BELOW, STEEPEST, VALUES, Floats, Net, Scratch, SoundRun
-from .simd import WIDTH, Vector, bits, cast, item, kernel, load, lowest_one, part, store, where
+from .simd import (
+    WIDTH,
+    Vector,
+    bits,
+    cast,
+    item,
+    kernel,
+    load,
+    lowest_one,
+    part,
+    store,
+    where,
+    zeros,
+)
 from .tallies import Effects, count_changed, count_failed
 
 _SOUND, _CHANGED, _FAILED = range(3)
@@ -34,7 +47,7 @@ class Table(NamedTuple):
     @classmethod
     def empty(cls, levels: int, faults: int) -> Self:
         place, marks, (listed, *_) = np.zeros((3, WIDTH, levels + 2 * WIDTH), np.int32)
-        vectors, changed = np.zeros((7, WIDTH), np.int32), np.zeros(faults, np.int64)
+        vectors, changed = zeros(np.int32, 7, WIDTH), np.zeros(faults, np.int64)
         return cls(vectors, place, listed, marks, np.zeros(marks.shape), changed)
 
 
