@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= $(filter-out common,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS ?= $(filter-out common numpy_loop,$(basename $(notdir $(wildcard benchmarks/*.py))))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test test-all test-install lint bench rtl setup tools

@@ -44,11 +44,13 @@ COMMANDS = {
     "pack": "pack float.fthw --for loadable --data data.csv -o weights.bin",
     "run": f"run {ON_DATA} --fault lane.0.acc.b3:sa1",
     "verify": f"verify {ON_DATA} --samples 3",
+    "verify --formal": "verify out --formal",
     "faults": f"faults {ON_DATA} -o faults.parquet",
     "sweep": f"sweep {ON_DATA}",
     "worst": f"worst {ON_DATA} -k 2",
     "vectors": f"vectors {ON_DATA}",
     "certify": "certify q.fthw --data data.csv -k 2",
+    "certify --lanes": "certify q.fthw --data data.csv --lanes 4",
     "report": f"report {ON_DATA} -o report.html --results faults.parquet",
     "harden": f"harden {ON_DATA} -o hardened",
 }

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from scipy.special import betaincinv
 
 from ..campaigns.loading import load_results
 from ..campaigns.results import CampaignResult
@@ -229,5 +228,7 @@ def _fit(lives: Range) -> Range:
 
 def _interval(count: int, tried: int) -> Range:
     """Clopper and Pearson's, at 95%."""
+    from scipy.special import betaincinv  # slow to load
+
     low = betaincinv(count, tried - count + 1, 0.025) if count else 0
     return float(low), float(betaincinv(count + 1, tried - count, 0.975) if count < tried else 1)

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammainc, gammaln, xlogy
 
 from ..core.arrays import Reals
 
@@ -22,6 +21,8 @@ class Hazard(NamedTuple):
 
     def failed_by(self, time: float) -> float:
         """The chance of a failure within this time of a scrub."""
+        from scipy.special import gammainc, gammaln, xlogy  # slow to load
+
         if math.isinf(time):
             return float(self.fatal > 0 or self._piles_up)
         survived, mean = self._survivals(), self.harmless * time * self._piles_up
@@ -32,6 +33,8 @@ class Hazard(NamedTuple):
 
     def lasts(self, time: float) -> float:
         """The mean time that it works, out of this much after a scrub."""
+        from scipy.special import gammainc
+
         harmless = self.harmless * self._piles_up
         if not (rate := self.fatal + harmless):
             return time

@@ -86,9 +86,11 @@ class Target(ABC):
 
     def text(self) -> str:
         """The Verilog to run."""
-        from ..hdl.verilog import verilog  # the emulator must not load Amaranth
+        if self.verilog is not None:
+            return self.verilog
+        from ..hdl.verilog import verilog  # Amaranth is slow to load
 
-        return verilog(self.design) if self.verilog is None else self.verilog
+        return verilog(self.design)
 
     def close(self) -> None:  # noqa: B027 (most targets hold nothing)
         """Release whatever the target holds."""

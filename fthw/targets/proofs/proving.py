@@ -16,7 +16,6 @@ from ...design.memories import memories_of
 from ...fpga.tools import run_yosys
 from ...hdl.exporting import Source, resolve
 from ...hdl.templating import render
-from ...hdl.verilog import verilog as fresh_verilog
 from ..base import write_waveform
 from .checking import Checker
 from .circuits import Circuit, Circuits
@@ -56,6 +55,8 @@ class Proof(Result):
 
 def prove(source: Source, *, seconds: float | None, waveform: PathLike | None) -> Proof:
     """Prove the stream rules, and that any one copy of a triplicated block is masked."""
+    from ...hdl.verilog import verilog as fresh_verilog  # Amaranth is slow to load
+
     design, verilog = resolve(source)
     verilog, start = fresh_verilog(design) if verilog is None else verilog, time.monotonic()
     with tempfile.TemporaryDirectory(prefix="fthw-") as folder:

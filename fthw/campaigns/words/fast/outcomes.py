@@ -78,7 +78,7 @@ def _keep_change(scratch: Scratch, k: int, change: Vector) -> int:
 
 @part
 def _list_moved(scratch: Scratch, count: int, start: int, neurons: int) -> int:
-    """This is a loop of its own, so that no store has to wait for a comparison to find its place."""
+    """A loop of its own, so that no store has to wait for a comparison to find its place."""
     while neurons:
         scratch.moved[np.uint64(count)] = start + lowest_one(neurons)
         count, neurons = count + 1, neurons & (neurons - 1)
