@@ -1,11 +1,15 @@
 """The fast campaign against the emulator, which reruns the network for every fault."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import fthw
 from fthw.campaigns.words.fast.engine import Engine
+from fthw.campaigns.words.fast.packing import float_type
 from fthw.core.activations import Activation
+from fthw.core.quantized import Requantizer
 from fthw.design.emulator import emulate
 from fthw.design.faults import FaultList
 from fthw.design.judge import Judge
@@ -102,3 +106,20 @@ def test_any_order_and_subset_of_faults_gives_the_same_rows():
     places = np.random.default_rng(0).permutation(len(faults))[:900]
     for whole, part in zip(engine.tally(faults), engine.tally(faults[places]), strict=True):
         np.testing.assert_allclose(whole[places], part, rtol=1e-12)
+
+
+def test_samples_may_lie_in_memory_by_column():
+    network = random_network(3, sizes=[5, 1], task="regression")
+    x = np.asfortranarray(random_inputs(network, 20))
+    assert_equals_emulator(fthw.Design(network), Judge.of(network, x), checked=10)
+
+
+def test_float32_is_used_only_if_it_holds_every_lane_sum_that_does_not_saturate():
+    network = random_network(1, sizes=[784, 3, 2], bits=8, radial=False)
+    first, last = network.layers
+    small = replace(first, weights=first.weights // 4)
+    for shift, real in ((12, np.float32), (18, np.float64)):
+        rule = Requantizer(first.output_word, np.full(3, shift), 0, 100)
+        design = fthw.Design(replace(network, layers=[replace(small, activation=rule), last]))
+        assert design.acc_word.bits > 24
+        assert float_type(design, small.accumulate(random_inputs(network, 9))) is real

@@ -130,24 +130,28 @@ def accumulate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, count
     """The sums of layer `at`: the kept ones, plus what the listed changes add."""
     layer, weights = net.layers[at], net.weights
     neurons, first, start = layer.neurons, layer.first_neuron, layer.first_weight
-    for k in range(neurons):
-        store(item(run.sums, s, first + k), scratch.sums, k)
-    # Four changes at a time keep each sum in a register for longer.
-    for i in range(0, count, 4):
-        a, at_a = _change(scratch, i, count, start, neurons)
-        b, at_b = _change(scratch, i + 1, count, start, neurons)
-        c, at_c = _change(scratch, i + 2, count, start, neurons)
-        d, at_d = _change(scratch, i + 3, count, start, neurons)
-        for k in range(neurons):
-            sums = load(scratch.sums, k) + a * item(weights, at_a + k) + b * item(weights, at_b + k)
-            store(sums + c * item(weights, at_c + k) + d * item(weights, at_d + k), scratch.sums, k)
+    # Six sums at a time stay in registers. Any beyond the layer's last are never read.
+    for k in range(0, neurons, 6):
+        n = first + k
+        a, b, c = _kept(run, s, n), _kept(run, s, n + 1), _kept(run, s, n + 2)
+        d, e, f = _kept(run, s, n + 3), _kept(run, s, n + 4), _kept(run, s, n + 5)
+        for i in range(count):
+            moved = item(scratch.moved, i)
+            change, row = load(scratch.changes, moved), start + k + moved * neurons
+            a, b = a + change * item(weights, row), b + change * item(weights, row + 1)
+            c, d = c + change * item(weights, row + 2), d + change * item(weights, row + 3)
+            e, f = e + change * item(weights, row + 4), f + change * item(weights, row + 5)
+        store(a, scratch.sums, k)
+        store(b, scratch.sums, k + 1)
+        store(c, scratch.sums, k + 2)
+        store(d, scratch.sums, k + 3)
+        store(e, scratch.sums, k + 4)
+        store(f, scratch.sums, k + 5)
 
 
 @part
-def _change(scratch: Scratch, i: int, count: int, start: int, neurons: int) -> Any:
-    """A listed change, or 0 beyond the list, and where its weights begin."""
-    k = item(scratch.moved, min(i, count - 1))
-    return load(scratch.changes, k) * np.int64(i < count), start + k * neurons
+def _kept(run: SoundRun, s: int, neuron: int) -> Vector:
+    return cast(item(run.sums, s, neuron), run.sums.dtype)
 
 
 @part

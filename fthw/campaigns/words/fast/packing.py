@@ -24,7 +24,10 @@ _EXACT = 1 << 23  # a float32 holds the whole numbers up to here, and their halv
 
 
 class Net(NamedTuple):
-    """Neurons are numbered through all layers. One more layer passes the outputs on as they are."""
+    """Neurons are numbered through all layers. One more layer passes the outputs on as they are.
+
+    Weights, slopes and a run's sums end in zeros, so that a vector can be read from any place on.
+    """
 
     layers: np.ndarray  # see `_layer_records`
     inputs: int  # values are numbered too: the inputs, then the neurons
@@ -36,7 +39,7 @@ class Net(NamedTuple):
 class SoundRun(NamedTuple):
     """The fault-free run of some samples, and what to judge outputs by."""
 
-    sums: Floats  # [samples, neurons], with room to read a vector from any neuron on
+    sums: Floats  # [samples, neurons]
     values: Floats  # [samples, values]
     tiles: Floats  # the same as [groups of samples, values, samples of the group]
     task: int
@@ -93,13 +96,14 @@ def _one_fault(layer: QuantizedLayer) -> int:
 
 
 def pack_network(network: QuantizedNetwork, real: type) -> Net:
-    layers, passing = network.layers, np.eye(network.sizes[-1])
+    layers = network.layers
+    weights = [*(each.weights.T for each in layers), np.eye(network.sizes[-1])]
     tables = [each.finish.table for each in layers if each.finish.table is not None]
     slopes = np.hstack([*(each.finish.factors for each in layers), np.zeros((2, WIDTH))])
     return Net(
         layers=_layer_records(network, real),
         inputs=network.sizes[0],
-        weights=np.concatenate([*(each.weights.T for each in layers), passing], None, dtype=real),
+        weights=np.concatenate([*weights, np.zeros(WIDTH)], None, dtype=real),
         slopes=np.vstack([slopes, np.abs(slopes).max(axis=0)], dtype=real),
         tables=np.concatenate([[], *tables], dtype=real),
     )
@@ -139,7 +143,7 @@ def pack_run(judge: Judge, sums: Sequence[Codes], values: Sequence[Codes], real:
         truth = np.full(judge.clean.shape, -1.0)
     elif not schema.classifies:
         truth = network.decode(judge.clean) - truth
-    rows = np.concatenate(values, axis=1, dtype=real)
+    rows = np.ascontiguousarray(np.hstack(values, dtype=real))
     return SoundRun(
         sums=np.hstack([*sums, values[-1], np.zeros((len(rows), WIDTH))], dtype=real),
         values=rows,
