@@ -6,6 +6,7 @@ beforehand. So a time includes all that a new design costs.
 
 import argparse
 import resource
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -111,9 +112,7 @@ def start_up(checkouts, demo):
 
 
 def main(cases, chosen, against, cpu):
-    lines = {
-        name: line for name, line in COMMANDS.items() if name in (*NEEDED, *(chosen or [name]))
-    }
+    wanted = [*NEEDED, *(chosen or COMMANDS | ON_A_CHIP)]
     with tempfile.TemporaryDirectory() as scratch:
         clock = processor_time if cpu else time.perf_counter
         checkouts = [Checkout(path, scratch, clock) for path in filter(None, (ROOT, against))]
@@ -122,10 +121,11 @@ def main(cases, chosen, against, cpu):
         for case in cases:
             for each in checkouts:
                 each.start(case)
-            on_chip = {} if chosen or case != cases[0] else ON_A_CHIP
-            for name, line in (lines | on_chip).items():
+            lines = COMMANDS | (ON_A_CHIP if case == cases[0] else {})
+            for name, line in (item for item in lines.items() if item[0] in wanted):
                 words = line.format(**CASES[case]._asdict())
                 times.setdefault(name, []).append(" / ".join(x.time(words) for x in checkouts))
+                print(case, name, times[name][-1], file=sys.stderr)
                 for warming in WARMING * (name == "export"):
                     for each in checkouts:
                         each.time(warming)
@@ -135,7 +135,7 @@ def main(cases, chosen, against, cpu):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--commands", nargs="+", choices=COMMANDS, dest="chosen")
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS | ON_A_CHIP, dest="chosen")
     parser.add_argument("--against", type=Path, help="another checkout, whose times follow a /")
     parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     main(**vars(parser.parse_args()))

@@ -30,7 +30,7 @@ def fashion(part):
     return fthw.Dataset(x.reshape(len(y), -1) / 255, y.astype(np.int64))
 
 
-def _data(name):
+def data(name):
     if name == "A":
         return fthw.load_data("digits").split(test=0.3, seed=0)
     if name == "B":
@@ -49,7 +49,7 @@ def network(name, samples=1000):
     A: 64-32-10 on digits; B: 784-128-10 on Fashion-MNIST; C: 16-64-32-32-5 on synthetic clusters.
     The float network is trained once and kept in the user's cache.
     """
-    train, test = _data(name)
+    train, test = data(name)
     saved = SAVED / f"{name}.fthw"
     if not saved.exists():
         hidden = {"A": [32], "B": [128], "C": [64, 32, 32]}[name]

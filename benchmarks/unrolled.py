@@ -21,7 +21,7 @@ from fthw.design.unrolling import signed_digits
 from fthw.fpga.synthesis import synthesize
 from fthw.hdl.verilog import verilog
 
-from .common import fashion, network, show
+from .common import data, fashion, network, show
 
 SEEDS = range(1, 6)
 
@@ -87,8 +87,9 @@ def areas():
 
 
 def clock():
-    train, _ = fthw.load_data("digits").split(test=0.3, seed=0)
-    model, rows = limited(network("A")[0].source, train), []
+    """A small network, since the open router is very slow on network A."""
+    train, _ = data("C")
+    model, rows = limited(fthw.train(train, hidden=[16], seed=0), train), []
     default = fthw.Design(model, arch="unrolled").stages
     for stages in (default, 2 * default):
         design = fthw.Design(model, arch="unrolled", pipeline=stages, fault_slots=0)
@@ -98,7 +99,7 @@ def clock():
             [stages, f"{built.luts:,}", f"{built.flip_flops:,}", f"{built.fmax_mhz:.1f} MHz"]
         )
     headers = ["stages", "LUTs", "flip-flops", "Fmax"]
-    show("The 1-digit 64-32-10 on a ULX3S, with the link", headers, rows)
+    show("The 1-digit 16-16-5 on a ULX3S, with the link", headers, rows)
 
 
 def writing():

@@ -70,7 +70,7 @@ def codes_of(net: Net, rule: Rule, neuron: int, sums: Vector) -> Vector:
 
 
 @part
-def _keep_change(scratch: Scratch, k: int, change: Vector) -> int:
+def _keep_change(scratch: Scratch, k: int, change: Vector) -> Any:
     """Returns a bit for neuron k, among 64, if it changed."""
     store(change, scratch.changes, k)
     return np.int64(bits(change != 0) != 0) << (k & 63)
@@ -86,7 +86,7 @@ def _list_moved(scratch: Scratch, count: int, start: int, neurons: int) -> int:
 
 
 @part
-def activate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int) -> int:
+def activate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int) -> Any:
     """From the sums of layer `at`, list the changes to its codes. Returns how many there are."""
     layer, count = net.layers[at], np.int64(0)
     rule, first, neurons = rule_of(layer), layer.first_neuron, layer.neurons
@@ -102,7 +102,7 @@ def activate(net: Net, run: SoundRun, scratch: Scratch, s: int, at: int) -> int:
 @part
 def _activate_in_reach(
     net: Net, run: SoundRun, scratch: Scratch, s: int, at: int, factor: Vector, offset: Vector
-) -> int:
+) -> Any:
     """The same for `evaluate`'s first layer, where a bound rules out most neurons at a glance."""
     layer, count, most, shift = net.layers[at], np.int64(0), largest(factor), largest(offset)
     rule, first, neurons = rule_of(layer), layer.first_neuron, layer.neurons

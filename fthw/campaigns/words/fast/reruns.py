@@ -14,7 +14,7 @@ from ....design.emulator import Emulation, majority
 from ....design.faults import FaultList, Mask
 from ....design.hamming import StoredWord
 from ....design.protection import Block
-from ....design.sites import Bank, BankKey, Role
+from ....design.sites import Bank, BankKey
 from ....design.streams import Status
 
 _VALUES_PER_BATCH = 1 << 19  # of a layer: enough to hide Python's own time, and still in cache
@@ -39,9 +39,10 @@ class Parts(NamedTuple):
 def bank_masks(bank: Bank, parts: int, part: Codes, word: NDArray[Any], each: Mask) -> Mask:
     """Merge faults on distinct bits. Each is in a `part`, on a `word` numbered within the bank."""
     shape, places = (parts, *bank.shape), part * bank.size + word
-    keep, toggle = np.full(shape, -1), np.zeros(shape, np.int64)
-    np.bitwise_and.at(keep.ravel(), places, each.keep)
-    np.bitwise_xor.at(toggle.ravel(), places, each.toggle)
+    narrow = np.min_scalar_type(min(bank.word.min, -bank.word.max - 1))  # a bank may be large
+    keep, toggle = np.full(shape, -1, narrow), np.zeros(shape, narrow)
+    np.bitwise_and.at(keep.ravel(), places, each.keep.astype(narrow))
+    np.bitwise_xor.at(toggle.ravel(), places, each.toggle.astype(narrow))
     return Mask(keep, toggle)
 
 
@@ -99,7 +100,7 @@ class _Rerun(Emulation):
         if mask is None:
             return words
         if key.role.block is Block.MEMORIES:
-            return mask(words)
+            return mask(words.astype(mask.toggle.dtype))
         return Mask(*(each.astype(words.dtype)[..., None] for each in mask))(words.mT).mT
 
     def flag(self, status: Status, samples: Any) -> None:
@@ -115,7 +116,7 @@ class _Rerun(Emulation):
         read = self.read(stored, key)
         if read is not stored:
             values, hit = np.broadcast_to(values, read.shape).copy(), read != stored
-            values[hit] = word.decode(read[hit])
+            values[hit] = word.decode(read[hit].astype(np.int64))
         return values
 
     def finish(self, at: int, sums: Codes) -> Codes:
@@ -139,11 +140,8 @@ class _Rerun(Emulation):
         stale = np.ones(shape, np.bool_)
         if x is self._codes and not key.check:
             sums[:] = self._kept.sums[self._firsts]
-            stale &= (
-                faulty
-                | (bias != self.design.parameters(key._replace(role=Role.BIAS))[0])
-                | (weights != layer.weights).any(axis=2)
-            )
+            moved = bias != (0 if layer.bias is None else layer.bias)
+            stale &= (weights != layer.weights.astype(weights.dtype)).any(axis=2) | faulty | moved
         # Only a lane's fault, or a check lane, makes a sum wrap around.
         stepped = stale & (faulty | layer.radial | key.check)
         arrays = [*map(self._packed, (x.mT, weights, bias))]
@@ -152,16 +150,8 @@ class _Rerun(Emulation):
         if stepped.any():
             masks = self._packed(np.broadcast_to(masks, (*shape, 4)))
             squares = self._packed(layer.squares if isinstance(layer, CheckLayer) else 0 * bias[0])
-            spare = 8 * sums.itemsize - lanes.acc_word.bits
-            step_rows(
-                *arrays,
-                *_listed(stepped),
-                sums,
-                masks,
-                squares,
-                layer.radial and not key.check,
-                spare,
-            )
+            radial, spare = layer.radial and not key.check, 8 * sums.itemsize - lanes.acc_word.bits
+            step_rows(*arrays, *_listed(stepped), sums, masks, squares, radial, spare)
         return sums.mT
 
     def _lane_masks(self, product: BankKey, acc: BankKey, lanes: Codes) -> Codes:
