@@ -1,6 +1,7 @@
 """Retrained models in one loadable design, and the time that proofs take."""
 
 import logging
+import os
 import tempfile
 from pathlib import Path
 
@@ -69,8 +70,9 @@ def proofs():
         "`triple`, loadable": {"protection": "triple", "loadable": True},
         "none, unrolled": {"arch": "unrolled"},
     }.items():
+        start = sum(os.times()[:4])  # with the tools that it runs
         proof = fthw.verify(fthw.Design(network, **options), formal=True)
-        yield label, len(proof.proved), len(proof.failed), f"{proof.seconds:.0f}"
+        yield label, len(proof.proved), len(proof.failed), f"{sum(os.times()[:4]) - start:.0f}"
 
 
 if __name__ == "__main__":
@@ -78,4 +80,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         rows = [(name, *retrained(*x, Path(folder, "w.bin"))) for name, x in FAMILIES.items()]
     show("Loss on held-out rows", ["network", "exported", "five loaded"], rows)
-    show("Proofs", ["protection", "proved", "failed", "seconds"], list(proofs()))
+    show("Proofs", ["protection", "proved", "failed", "CPU seconds"], list(proofs()))

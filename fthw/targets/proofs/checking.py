@@ -7,13 +7,18 @@ from .circuits import Circuit, Yosys
 from .replay import waveform
 
 _TO_GATES = """\
-flatten -noscopeinfo; opt_clean; opt_merge; techmap; setundef -zero -undriven; aigmap
+flatten -noscopeinfo; opt_clean; opt_merge; aigmap; techmap; setundef -zero -undriven; aigmap
 """
 # Yosys only calls ABC to map a circuit, so it is given a small one, which ABC puts aside meanwhile.
 _GATE = "module gate(input a, b, output y); assign y = a & b; endmodule"
 _CALL_ABC = """\
 design -reset; read_verilog gate.v; techmap
 abc -script +write_blif,gate.blif;source,check.abc;read_blif,gate.blif;strash;map"""
+# Each pass gives up on a few pairs of signals, which the next finds easy.
+_MERGE = "&scl; &scorr; &scorr; &scorr"
+# Plain IC3 is quick where a few cycles tell. Beyond that, it must leave out the registers that do
+# not matter, or it gets lost in the control's counters.
+_ENGINES = ("pdr -F 4", "pdr -t")
 _BROKEN, _PROVED = "snl_SAT", "snl_UNSAT"
 
 
@@ -34,15 +39,15 @@ class Checker:
         self._reading = "".join(f"read_rtlil {each.name}.il\n" for each in circuits)
         self._reading += "read_verilog proof.v; hierarchy -check -top proof; proc\n"
         writing = f"{self._reading}{_TO_GATES}write_aiger -zinit proof.aig\n"
-        merge = "&read proof.aig; &scl; &scorr; &put; addflop; write_aiger merged.aig"
+        merge = f"&read proof.aig; {_MERGE}; &put; addflop; write_aiger merged.aig"
         if self._abc(f"{merge}; sim3 -F {self._cycles} -W 4 -R 2", writing) == _BROKEN:
             return False
         if _is_always_low((self._folder / "merged.aig").read_bytes()):
             return True
-        verdict = self._abc("read_aiger merged.aig; pdr")
-        if verdict not in (_BROKEN, _PROVED):
-            raise ToolError(f"yosys neither proved a rule nor broke it, and said {verdict!r}")
-        return verdict == _PROVED
+        for engine in _ENGINES:
+            if (verdict := self._abc(f"read_aiger merged.aig; {engine}")) in (_BROKEN, _PROVED):
+                return verdict == _PROVED
+        raise ToolError("yosys neither proved a rule nor broke it")
 
     def breach(self) -> bytes:
         """A waveform of the last rule that did not hold, with the ports and the registers."""
