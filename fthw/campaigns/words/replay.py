@@ -46,14 +46,15 @@ def replay(
         Job(judge.codes[sample : sample + 1], design.masks(result.faults[place]))
         for place, sample in zip(places.tolist(), samples.tolist(), strict=True)
     ]
+    # First, since the simulator may still be compiling.
+    emulated = [emulate(design, *job) for job in progress("Emulating", jobs, unit="fault")]
     try:
         runs = target.run(jobs, seconds=seconds)
     except CheckError as error:  # the campaign's own work is still worth returning
         return Confirmation(target.name, 1, 1, 1, str(error), whole=False, twin=twin)
     places, samples = places[: len(runs)], samples[: len(runs)]
-    replayed = progress("Comparing with the emulator", jobs[: len(runs)], unit="fault")
     outputs = np.concatenate(comparable(target, *runs))
-    due = np.concatenate(comparable(target, *(emulate(design, *job) for job in replayed)))
+    due = np.concatenate(comparable(target, *emulated[: len(runs)]))
     codes = outputs[:, : design.network.sizes[-1]]
     wrong = np.flatnonzero(
         (outputs != due).any(axis=1) | _contradict(result, places, judge.take(samples), codes)
