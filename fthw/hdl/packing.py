@@ -12,7 +12,7 @@ from ..design.image import MAGIC, AddressMap, loaded_with, require_loadable
 from ..quantization.losses import Loss, measure_loss
 from ..quantization.replacing import quantize_like
 from ..quantization.thresholds import Threshold
-from .exporting import Source, as_design
+from .exporting import Source, as_design, resolve
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def pack(
     bounds it, and a refusal names the words that do not fit. A detector keeps the design's
     `threshold` unless another is given.
     """
+    require_loadable(resolve(design)[0])
     design = as_design(design)
-    require_loadable(design)
     require_replaceable(output, "an image", starts_with(MAGIC.to_bytes(4, "little")))
     like = design.as_built.network
     network = quantize_like(model, like, x, y, max_loss=max_loss, threshold=threshold)

@@ -34,7 +34,8 @@ def require_counts(network: Network, rows: Reals, word: Word) -> None:
     for at in np.flatnonzero(~np.isclose(scale, scale[0], rtol=1e-9, atol=0))[:1]:
         raise InputError(
             f"{schema.feature_name(at)} does not fit raw inputs: an RBF network's distances need "
-            f"one scale, but it has {scale[at]:.6g} and {schema.feature_name(0)} {scale[0]:.6g}"
+            f"one scale, but it has {scale[at]:.6g} and {schema.feature_name(0)} {scale[0]:.6g}; "
+            "training with --width gives one"
         )
     centres = schema.inputs.undo(first.weights)
     for node, at in np.argwhere(np.abs(centres) > 2 << word.bits)[:1].tolist():

@@ -58,6 +58,13 @@ def test_sound_hardware_is_proved(options, blocks, tmp_path):
     assert proof.proved == (*STREAMS, *(f"one copy of {x} is masked" for x in blocks.split()))
 
 
+@pytest.mark.slow
+def test_voters_before_wide_multipliers_are_proved():
+    network = random_network(2, sizes=[7, 9, 5], bits=16)
+    design = fthw.Design(network, lanes=3, protection="outputs control activation")
+    assert len(fthw.verify(design, formal=True, seconds=200).proved) == 7
+
+
 def test_a_miswired_voter_fails_though_every_sample_passes(tmp_path):
     twice = r"(voter_lane0_acc \(\s*\.copies_0\((\w+)\),\s*\.copies_1\()\w+"
     folder = exported(tmp_path, twice, r"\1\2", protection="lanes=1", fault_slots=0)

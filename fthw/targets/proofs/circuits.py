@@ -1,4 +1,4 @@
-"""A design's Verilog, flattened, with its memories and any faulty copies taken out."""
+"""A design's Verilog, flattened, without its memories, multipliers and any faulty copies."""
 
 import json
 import re
@@ -16,16 +16,18 @@ class Pin(NamedTuple):
     bits: int
 
 
-class Memory(NamedTuple):
-    kind: tuple[str, str]  # equal for the copies of one memory, if their contents are too
-    address: Pin
+class Box(NamedTuple):
+    """A memory or a multiplier, which a proof need not look into."""
+
+    kind: tuple[str, str]  # equal for copies of one, if their widths and contents are too
+    reading: list[Pin]
     data: Pin
     writing: list[Pin]
 
 
 class Circuit(NamedTuple):
     name: str  # of its module, which is in `NAME.il`
-    memories: list[Memory]
+    boxes: list[Box]
     faulty: list[Pin]  # what the faulty copies gave
 
 
@@ -37,6 +39,7 @@ class Circuits:
             f"read_verilog design.v; hierarchy -check -top {top}; proc -norom\n"
             "setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy\n"
             "opt_clean; memory_collect; setundef -zero -undriven -init -params\n"
+            "rename -enumerate -pattern multiplier% t:$mul\n"
             "write_rtlil design.il; tee -q -o copies.txt select -list c:*_copy2"
         )
         listed = (folder / "copies.txt").read_text("utf-8")
@@ -49,29 +52,31 @@ class Circuits:
             "read_rtlil design.il\n"
             + "".join(f"setattr -set keep_hierarchy 1 c:{cell}\n" for cell in cut)
             + f"flatten -noscopeinfo; rename {self._top} {name}; cd {name}\n"
-            "select -set removed t:$mem_v2 a:keep_hierarchy %u\n"
+            "select -set removed t:$mem_v2 t:$mul %u a:keep_hierarchy %u\n"
             "json -o cells.json @removed; expose -evert @removed; cd ..\n"
             f"hierarchy -top {name}; write_rtlil {name}.il"
         )
         modules = json.loads((self._folder / "cells.json").read_bytes())["modules"]
-        memories, faulty = [], []
+        boxes, faulty = [], []
         for label, cell in modules.get(name, {}).get("cells", {}).items():
             pins = {
                 port: Pin(f"{label}.{port}", len(bits))
                 for port, bits in cell["connections"].items()
                 if bits
             }
-            if cell["type"] == "$mem_v2":
-                memories += [_memory(label, cell, pins)] if "RD_DATA" in pins else []
+            if cell["type"] in ("$mem_v2", "$mul"):
+                boxes += [_box(label, cell, pins)] if pins.keys() & {"RD_DATA", "Y"} else []
             else:
                 faulty += [
                     x for port, x in pins.items() if cell["port_directions"][port] != "input"
                 ]
-        return Circuit(name, memories, faulty)
+        return Circuit(name, boxes, faulty)
 
 
-def _memory(label: str, cell: dict[str, Any], pins: dict[str, Pin]) -> Memory:
-    contents = json.dumps(cell["parameters"] | {"MEMID": None})
-    writing = [pins[port] for port in ("WR_EN", "WR_ADDR", "WR_DATA") if port in pins]
-    kind = re.sub(r"_copy\d", "", label), contents
-    return Memory(kind, pins["RD_ADDR"], pins["RD_DATA"], writing)
+def _box(label: str, cell: dict[str, Any], pins: dict[str, Pin]) -> Box:
+    reading, [data], writing = (
+        [pins[port] for port in ports.split() if port in pins]
+        for ports in ("RD_ADDR A B", "RD_DATA Y", "WR_EN WR_ADDR WR_DATA")
+    )
+    kind = re.sub(r"_copy\d", "", label), json.dumps(cell["parameters"] | {"MEMID": None})
+    return Box(kind, reading, data, writing)

@@ -120,8 +120,8 @@ class _Prover:
     def holds(self, rule: str, circuits: list[Circuit]) -> bool:
         firsts = {}
         for circuit in circuits:
-            for memory in circuit.memories:
-                firsts.setdefault(memory.kind, (circuit, memory))
+            for box in circuit.boxes:
+                firsts.setdefault(box.kind, (circuit, box))
         design, low = self.design, ["fault_write"]
         if rule == "masked" and design.loadable and design.protection.memories:
             low.append("s_axi_awvalid")  # or else a host could load each copy with other weights
