@@ -126,7 +126,9 @@ def test_a_fault_write_that_the_host_never_made_is_noticed(design, board, caplog
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
-def test_a_noisy_wire_never_gives_a_wrong_answer(design, board, seed):
+def test_a_noisy_wire_never_gives_a_wrong_answer(design, board, seed, monkeypatch):
+    # A third of the attempts fail at once here, so by chance the host would often give up.
+    monkeypatch.setattr("fthw.targets.serial_port._ATTEMPTS", 16)
     random = np.random.default_rng(seed)
 
     def noise(position, byte):
