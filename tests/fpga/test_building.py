@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -37,7 +38,10 @@ def test_a_bitstream_and_a_folder_that_talks_to_it(command, model, tmp_path):
     folder = tmp_path / "my project"
     assert built["bitstream"] == "my project/icebreaker.bin"
     assert SYNC_WORDS[".bin"] in (folder / "icebreaker.bin").read_bytes()[:100]
-    assert f"{built['fmax_mhz']:.2f} MHz (PASS at 12.00" in (folder / "icebreaker.log").read_text()
+    *_, routed = re.findall(
+        r"([\d.]+) MHz \(PASS at 12.00", (folder / "icebreaker.log").read_text()
+    )
+    assert built["dsps"] and built["fmax_mhz"] == pytest.approx(min(float(routed), 50), abs=0.01)
     assert json.loads((folder / "icebreaker.json").read_text())["luts"] == built["luts"]
 
     design = fthw.load_design(folder)

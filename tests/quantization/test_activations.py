@@ -83,5 +83,5 @@ def test_it_trains(activation, objective, digits):
 
 
 def test_training_for_a_certificate_needs_bounds(digits):
-    with pytest.raises(fthw.InputError, match="bounded range: sigmoid, tanh, softsign"):
+    with pytest.raises(fthw.InputError, match="bounded activation: sigmoid, tanh, softsign"):
         fthw.train(digits[0], activation="elu", objective="certified")

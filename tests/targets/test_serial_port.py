@@ -221,7 +221,10 @@ def test_error_lights_a_led_and_is_reported_per_job(design, tmp_path):
     [
         ([7, 3, 2], 12, {"arch": "unrolled"}),
         ([1, 1, 1], 2, {"fault_slots": 0}),
-        ([2, 3, 2], 4, {"protection": "checksum control activation", "lanes": 2}),
+        ([1, 2, 1], 3, {"protection": "control activation", "fault_slots": 0}),
+        pytest.param(
+            [2, 3, 2], 4, {"protection": "checksum control activation"}, marks=pytest.mark.slow
+        ),
         pytest.param([3, 4, 9], 16, {"fault_slots": 5}, marks=pytest.mark.slow),
         pytest.param([1, 1], 8, {"arch": "unrolled", "fault_slots": 0}, marks=pytest.mark.slow),
     ],

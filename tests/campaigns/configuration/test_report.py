@@ -27,7 +27,7 @@ def test_the_page_has_the_core_and_the_link_apart_and_the_rates(small_chip, save
     verdict, chip = page.section("verdict").text, page.section("campaign-1")
     assert not made.passed and verdict.startswith("Verdict FAIL On the bitstream, failure_sum")
     assert f"{saved.faults[saved.worst]}, which means that in the" in verdict
-    assert "no chip has confirmed it" in verdict and "of the harm is in the link" in verdict
+    assert "no chip has confirmed it" in verdict and "of the harm is in the serial link" in verdict
     for part, bits, low, high, *_ in found.by("part").rows():
         assert f"{part}, in all {bits:,} {span((low, high))}" in chip.text
     assert chip.tags.count("figure") == 2 and not chip.lines
