@@ -9,12 +9,20 @@ from ..campaigns.results import CampaignResult
 from ..campaigns.running import campaign
 from ..design.design import Design
 from ..design.judge import Judge
+from ..design.protection import Block
 from ..design.sites import SiteKind
 from ..fpga.occupancy import Occupancy
+from ..targets.gate_synthesis import gate_netlist
 
 # A lane's registers are flip-flops, which the gates already count.
 _STORED = [kind for kind in SiteKind if kind is not SiteKind.LANE]
 _STORED_SAMPLES = 512
+_GATE_SITES = {
+    Block.CONTROL: {"control"},
+    Block.ACTIVATION: {"activation", "table", "drain", "vote"},
+    Block.LANES: {"lane"},
+    Block.MEMORIES: {"weights", "biases"},
+}
 _FLAGGED_WEIGHT = 0.1  # a wrong answer that is flagged is a lesser harm than a silent one
 
 
@@ -37,15 +45,28 @@ class Failures(NamedTuple):
         )
 
 
-def failures(design: Design, x: Any, *, gate_samples: int, **options: Any) -> Failures:
-    """Both campaigns take as many samples of each class as they can."""
+def failures(
+    design: Design, x: Any, *, gate_samples: int, copies: bool = True, **options: Any
+) -> Failures:
+    """Both campaigns take as many samples of each class as they can.
+
+    Without `copies`, the gates of tripled blocks are left out, since their faults are outvoted.
+    """
     judge = Judge.of(design.network, x)
     few, many = (
         x[judge.evenly(max(count, len(np.unique(judge.classes))))]
         for count in (gate_samples, _STORED_SAMPLES)
     )
-    gates = campaign(design, few, on="gates", **options)
+    gates = campaign(design, few, on="gates", sites=None if copies else _exposed(design), **options)
     return Failures(gates, campaign(design, many, sites=_STORED, **options))
+
+
+def _exposed(design: Design) -> set[str]:
+    sites = {block.rstrip(" 0123456789") for block in gate_netlist(design).blocks.tolist()}
+    for block, kinds in _GATE_SITES.items():
+        if design.protection.copies(block, design.schedule.lanes - 1) == 3:
+            sites -= kinds
+    return sites
 
 
 @dataclass(frozen=True, eq=False)

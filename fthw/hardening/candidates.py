@@ -8,14 +8,15 @@ from ..design.protection import Protection
 from ..design.trained_lanes import trained_lanes
 
 # Hamming codes and lone copies are left out: on an FPGA, one of these is smaller and safer.
-PROTECTIONS = (
-    "none",
-    "detect",
-    "outputs control activation",
-    "checksum control activation",
-    "triple",
-)
-LAST_RESORT = "control activation"  # it takes no multiplier and no cycle
+_USUAL = ["none", "detect", "checksum control activation", "triple"]
+_VOTED = "outputs control activation"
+
+
+def protections(design: Design) -> tuple[list[str], list[str]]:
+    """Those to try, and weaker ones with no more multipliers for when none of them will do."""
+    if trained_lanes(design.network):
+        return [*_USUAL, _VOTED], ["control activation"]
+    return _USUAL, ["control activation", _VOTED]
 
 
 def with_protection(design: Design, text: str, max_cycles: int) -> Design:

@@ -21,7 +21,7 @@ from ..fpga.occupancy import occupancy
 from ..hdl.exporting import Source, as_design
 from ..targets.gate_synthesis import gate_netlist
 from .assessment import Assessment, failures
-from .candidates import LAST_RESORT, PROTECTIONS, with_protection
+from .candidates import protections, with_protection
 
 DEFAULT_BOARD = "ulx3s"
 _GATE_WORK = 1e11  # cycles times nets squared, which is a few seconds with protection
@@ -133,9 +133,10 @@ def harden(
     def allowed(each: Assessment) -> bool:
         return not _objection(each, cycles, share if each.design.protection else 1)
 
-    tried = assessed([plain, *_candidates(plain, PROTECTIONS, cycles)])
-    if not any(allowed(each) for each in tried if each.design.protection):
-        tried += assessed(_candidates(plain, [LAST_RESORT], cycles))
+    usual, weaker = protections(plain)
+    tried = assessed([plain, *_candidates(plain, usual, cycles)])
+    if not any(allowed(each) for each in tried if each.design.protection.control):
+        tried += assessed(_candidates(plain, weaker, cycles))
     if not (usable := [each for each in tried if allowed(each)]):
         [least] = assessed([smallest])
         require_packed(smallest, chip, least.occupancy.usage)
@@ -156,9 +157,9 @@ def harden(
     )
 
 
-def _candidates(plain: Design, protections: Iterable[str], cycles: int) -> list[Design]:
+def _candidates(plain: Design, texts: Iterable[str], cycles: int) -> list[Design]:
     found = []
-    for text in protections:
+    for text in texts:
         with suppress(InputError):  # check lanes can be too wide for a network
             found.append(with_protection(plain, text, cycles))
     return [x for x in found if x.protection or x.schedule.lanes != plain.schedule.lanes]
@@ -171,7 +172,7 @@ def _assess(
 
     def assess(design: Design) -> Assessment:
         log.info(f"Measuring: {_words(design)}, on {design.schedule.lanes} lane(s)")
-        found = failures(design, rows, workers=1, **options)
+        found = failures(design, rows, copies=False, workers=1, **options)
         return Assessment(design, occupancy(design, board), found.failure_sum, found.silent_sum)
 
     with thread_pool(workers) as pool:  # the largest come last, and should start first

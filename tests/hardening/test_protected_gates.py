@@ -45,6 +45,16 @@ def test_with_checksum_what_else_cannot_be_corrected_is_a_voter_and_is_flagged(d
     )
 
 
+@pytest.mark.parametrize("protection", ["triple", "checksum control activation"])
+def test_skipping_the_gates_of_copies_changes_no_sum(design, x, protection):
+    design = replace(design, protection=protection)
+    whole, part = (failures(design, x, gate_samples=4, copies=each) for each in (True, False))
+    assert len(part.gates) < len(whole.gates) / 2
+    assert (part.failure_sum, part.silent_sum) == pytest.approx(
+        (whole.failure_sum, whole.silent_sum)
+    )
+
+
 def test_detect_leaves_no_silent_failure_inside(design, x):
     found, left = harmful(design, x, "detect", "silent")
     assert left.is_empty() and not found.stored.silent.any()
