@@ -42,7 +42,7 @@ COMMANDS = {
     "noise": "noise q.fthw --data data.csv",
     "export": "export q.fthw -o out",
     "export --loadable": "export q.fthw -o loadable --loadable",
-    "pack": "pack float.fthw --for loadable --data data.csv -o weights.bin",
+    "pack": "pack float.fthw --for loadable --data data.csv -o weights.bin --max-loss 50",
     "run": f"run {ON_DATA} --fault lane.0.acc.b3:sa1",
     "verify": f"verify {ON_DATA} --samples 3",
     "verify --formal": "verify out --formal",
