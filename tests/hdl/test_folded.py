@@ -9,7 +9,7 @@ from tests.networks import random_inputs, random_network, random_protection, wra
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(16), *(pytest.param(s, marks=pytest.mark.slow) for s in range(16, 120))]
+    "seed", [*range(10), *(pytest.param(s, marks=pytest.mark.slow) for s in range(10, 120))]
 )
 def test_random_designs_under_faults_stalls_and_resets(seed, tmp_path):
     design = fthw.Design(

@@ -68,7 +68,7 @@ def test_no_result_comes_of_half_a_load_under_a_stalling_master(seed, protection
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 40))]
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 40))]
 )
 def test_any_weights_in_any_protection_equal_the_emulator_under_faults(seed):
     network, lanes = random_network(seed, radial=seed % 4 == 1 or None), 1 + seed * 3 % 5

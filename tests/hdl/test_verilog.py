@@ -83,7 +83,9 @@ def random_design(seed):
     return fthw.Design(network, lanes=lanes, fault_slots=seed % 4, **options)
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize(
+    "seed", [*range(21), *(pytest.param(n, marks=pytest.mark.slow) for n in range(21, 45))]
+)
 def test_verilators_strictest_lint_has_nothing_to_say(seed, tmp_path):
     (path := tmp_path / "fthw_top.v").write_text(text := verilog(random_design(seed)))
     done = subprocess.run(
@@ -109,7 +111,7 @@ def test_yosys_finds_the_users_top_module(tmp_path):
     assert "Top module:  \\mine" in run_yosys("read_verilog all.v\nhierarchy -auto-top", tmp_path)
 
 
-@pytest.mark.parametrize("target", ["cocotb", "verilator"])
+@pytest.mark.parametrize("target", ["cocotb", pytest.param("verilator", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("protection", ["all", "triple", "control"])
 def test_one_cycle_of_reset_and_clearing_the_slots_need_no_initial_values(protection, target):
     """As in an ASIC. Icarus starts registers as X, and Verilator at random."""

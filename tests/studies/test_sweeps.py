@@ -22,6 +22,7 @@ def covers(estimate, value):
     return bool(estimate.low[0] <= value <= estimate.high[0])
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_mean_over_every_pattern_of_dead_nodes(small):
     network, x, y = small
     judge, exact = Judge.of(network, x, y, 20), np.zeros(2)

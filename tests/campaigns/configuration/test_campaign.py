@@ -85,12 +85,14 @@ def test_results_and_the_list_for_a_scrubber_are_saved(result, tmp_path):
     assert (listed["certain"].sum(), len(listed)) == found.critical
 
 
+@pytest.mark.slow
 def test_a_worker_rebuilds_the_job_from_its_bytes(small_chip, result):
     injector = unpack(open_injector(*small_chip, on="bitstream", upsets=200).pack())
     cut = list(injector.cuts(slice(None), len(result)))[5]
     assert np.array_equal(injector.counter(injector.judge)(cut).tally.changed, result.changed[cut])
 
 
+@pytest.mark.slow
 def test_a_sample_of_the_bits_estimates_the_whole(small_chip, result):
     sampled = fthw.campaign(*small_chip, on="bitstream", margin=0.1, upsets=200)
     assert len(sampled) < 20_000 and sampled.failure_sum == pytest.approx(
