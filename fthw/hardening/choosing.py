@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from ..core.errors import InputError, require_integer
-from ..core.numbers import amount, percent
+from ..core.numbers import amount
 from ..core.progress import log
 from ..core.results import Cells, Result
 from ..core.threads import thread_pool, usable_cores
@@ -67,7 +67,7 @@ class Hardening(Result):
             return "No protection is needed." if needless else "No protection that helps fits."
         return (
             f"Chosen: {_words(design)}, on {design.schedule.lanes} lane(s). It takes "
-            f"{percent(after.cost)} of the {self.board}'s {after.occupancy.scarcest}.\n"
+            f"{after.cost:.1%} of the {self.board}'s {after.occupancy.scarcest}.\n"
             f"failure_sum goes from {amount(before.failure_sum)} to {amount(after.failure_sum)}, "
             f"of which {amount(after.silent_sum)} is silent."
         )
@@ -77,7 +77,7 @@ class Hardening(Result):
         return [*headers, "board", "failure_sum", "silent", ""], [
             [
                 *(_words(each.design), each.design.schedule.lanes, each.design.interval),
-                *(*each.occupancy.resources, percent(each.cost)),
+                *(*each.occupancy.resources, f"{each.cost:.1%}"),
                 *(amount(each.failure_sum), amount(each.silent_sum)),
                 "chosen" if each is self.after else _objection(each, self.max_cycles, self.budget),
             ]
