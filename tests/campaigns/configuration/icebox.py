@@ -77,11 +77,15 @@ def replies(text, traffic, folder):
         assert not done.returncode or _SHORTED in done.stderr, done.stderr
         return None if done.returncode else done.stdout
 
-    (folder / "chip.v").write_text(
-        run("icebox_vlog", "-s", "-d", "sg48", "-p", "pins.pcf", "chip.asc")
+    # Icarus would spread X and Z, which no chip has. So a floating wire reads 0, which is one of
+    # the assumptions, and a block RAM's output powers up as 0.
+    chip = run("icebox_vlog", "-s", "-d", "sg48", "-p", "pins.pcf", "chip.asc")
+    (folder / "chip.v").write_text(re.sub(r"(?m)^wire (?=n\d|open)", "tri0 ", chip))
+    (folder / "cells.v").write_text(
+        re.sub(r"(reg +\[15:0\] RDATA_I);", r"\1 = 0;", CELLS.read_text())
     )
     options = ["-DNO_ICE40_DEFAULT_ASSIGNMENTS", "-s", "bench", "-o", "sim"]
-    if run("iverilog", *options, "bench.v", "chip.v", CELLS) is None:
+    if run("iverilog", *options, "bench.v", "chip.v", "cells.v") is None:
         return None
     heard = "".join(re.findall(r"^byte (\w+)", run("vvp", "-n", "sim"), re.MULTILINE))
     whole = len(heard) - len(heard) % (2 * traffic.result_beats)
